@@ -1,0 +1,1 @@
+"""Locum stands in for a project's maintainers, under a mandate that they wrote."""

@@ -1,0 +1,1 @@
+"""Models and coding programs. They propose; code decides."""

@@ -1,0 +1,1 @@
+"""Which flaws matter to a project."""

@@ -1,0 +1,1 @@
+"""Where the default branch and the ledger live."""

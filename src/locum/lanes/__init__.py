@@ -1,0 +1,1 @@
+"""A lane finds cases and authors their changes."""

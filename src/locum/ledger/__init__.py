@@ -1,0 +1,1 @@
+"""The signed, hash-chained record that is Locum's only state."""

@@ -1,0 +1,1 @@
+"""Whether a fix is real."""

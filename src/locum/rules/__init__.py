@@ -1,0 +1,1 @@
+"""Decisions and the types they work on. Pure: no disk, network or clock."""

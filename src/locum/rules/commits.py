@@ -1,0 +1,53 @@
+"""Commits as Locum reads them, and the trailer that ties its own to the ledger."""
+
+import re
+from datetime import datetime
+
+from msgspec import Struct
+
+_TRAILER = re.compile(r"^Locum-Entry: (\d{1,12}) ([0-9a-f]{64})$", re.MULTILINE)
+_REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
+
+
+class Identity(Struct, frozen=True):
+    name: str
+    address: str
+
+
+LOCUM = Identity("Locum", "locum@locum.invalid")
+
+
+class Mark(Struct, frozen=True):
+    """Names one ledger entry, and through the hash chain all those before it."""
+
+    number: int
+    digest: str
+
+    def __str__(self) -> str:
+        return f"{self.number}:{self.digest}"
+
+    @property
+    def trailer(self) -> str:
+        return f"Locum-Entry: {self.number} {self.digest}"
+
+
+class Commit(Struct, frozen=True):
+    id: str
+    parents: tuple[str, ...]
+    author: Identity
+    committer: str
+    at: datetime
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+    @property
+    def mark(self) -> Mark | None:
+        found = _TRAILER.findall(self.message)
+        return Mark(int(found[-1][0]), found[-1][1]) if found else None
+
+    @property
+    def reverts(self) -> list[str]:
+        return _REVERTS.findall(self.message)

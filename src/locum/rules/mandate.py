@@ -1,0 +1,166 @@
+"""What a mandate says. `mandate_text` reads it from MANDATE.md."""
+
+import re
+from datetime import date, timedelta
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+MANDATE_PATH = "MANDATE.md"
+
+Level = Literal["assisted", "supervised", "hands-off"]
+Power = Literal[
+    "dependency-patch",
+    "dependency-minor",
+    "dependency-major",
+    "bug-fix",
+    "revert",
+    "contribution",
+    "build-repair",
+    "docs",
+]
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_DURATION = r"^(\d{1,5})([smhdw])$"
+
+# A description is what an error says was expected.
+Duration = Annotated[str, Meta(pattern=_DURATION, description='a number and a unit (s, m, h, d or w), like "30d"')]
+Person = Annotated[str, Meta(pattern=r"^[^@\s<>,]*@[^@\s<>,]+$", description='an address, like "ada@example.org"')]
+Endpoint = Annotated[str, Meta(pattern=r"^\S+:\d{1,5}$", description='a host and a port, like "127.0.0.1:8000"')]
+Command = Annotated[str, Meta(pattern=r"\S", description="a shell command")]
+UrlPath = Annotated[str, Meta(pattern=r"^/\S*$", description='a path, like "/health"')]
+Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", description="the name of an environment variable")]
+PublicKey = Annotated[
+    str, Meta(pattern=r"^ed25519:[A-Za-z0-9+/]{43}=$", description="a public key, as `locum keys` prints it")
+]
+Count = Annotated[int, Meta(ge=1, description="a whole number, 1 or more")]
+
+
+def duration(text: str) -> timedelta:
+    match = re.match(_DURATION, text)
+    if not match:
+        raise ValueError(f"{text!r} is not a number and a unit (s, m, h, d or w), like 5m")
+    return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
+
+
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Project(Section, frozen=True, kw_only=True):
+    test: Command
+    setup: Command | None = None
+    tests: tuple[str, ...] = ("tests/**",)
+    build: Command | None = None
+    build_files: tuple[str, ...] = ()
+    env: dict[Variable, str] = field(default_factory=dict)
+    tools: tuple[str, ...] = ()
+    hosts: tuple[Endpoint, ...] = ()
+    timeout: Duration = "30m"
+    memory_mb: Count = 8192
+
+
+class Checks(Section, frozen=True, kw_only=True):
+    """Scanners beside the built-in ones: name = a command that prints SARIF or a GitLab report."""
+
+    scanners: dict[str, Command] = field(default_factory=dict)
+
+
+class Agent(Section, frozen=True, kw_only=True):
+    model: str | None = None
+    command: Command | None = None
+    url: str | None = None
+    key: Variable | None = None
+    hosts: tuple[Endpoint, ...] = ()
+    turns: Count = 40
+    tokens: Count = 1_000_000
+    timeout: Duration = "20m"
+
+    def __post_init__(self) -> None:
+        if (self.model is None) == (self.command is None):
+            raise ValueError("an agent needs either `model` or `command`")
+
+
+class Agents(Section, frozen=True, kw_only=True):
+    author: Agent | None = None
+    witness: Agent | None = None
+    daily_tokens: Count = 5_000_000
+    daily_runs: Count = 40
+    daily_usd: Count = 20
+    medic_tries: Annotated[int, Meta(ge=0, le=5, description="a whole number from 0 to 5")] = 2
+
+
+class CloudRun(Section, frozen=True, kw_only=True):
+    project: str
+    region: str
+    service: str
+    repository: str
+    provider: str
+    service_account: str | None = None
+    runtime_account: str | None = None
+    cloud_sql: tuple[str, ...] = ()
+    cpu: str = "1"
+    memory: str = "512Mi"
+
+
+class Release(Section, frozen=True, kw_only=True):
+    target: Literal["local", "cloud-run", "publish"]
+    start: Command | None = None
+    listen: Endpoint = "127.0.0.1:8000"
+    probe: Annotated[tuple[UrlPath, ...], Meta(min_length=1, description="a list of at least one path")] = ("/",)
+    hold: Duration = "5m"
+    probes: Count = 600
+    startup: Duration = "60s"
+    manifest: UrlPath | None = None
+    build: Command | None = None
+    dockerfile: str = "Dockerfile"
+    env: dict[Variable, str] = field(default_factory=dict)
+    secrets: tuple[Variable, ...] = ()
+    hosts: tuple[Endpoint, ...] = ()
+    data: str = "data"
+    migrations: tuple[str, ...] = ("migrations/", "alembic/versions/", "db/migrate/")
+    cloud_run: CloudRun | None = None
+    version: Command | None = None
+    publish: Command | None = None
+    tag: str = "v{version}"
+
+    def __post_init__(self) -> None:
+        needed = {"local": "start", "cloud-run": "cloud_run", "publish": "version"}[self.target]
+        if getattr(self, needed) is None:
+            raise ValueError(f"the {self.target} target needs `{needed}`")
+
+
+class Keys(Section, frozen=True, kw_only=True):
+    ledger: PublicKey
+    witness: PublicKey
+
+    def __post_init__(self) -> None:
+        if self.ledger == self.witness:
+            raise ValueError("the two keys must differ")
+
+
+class Mandate(Section, frozen=True, kw_only=True):
+    version: Literal[1]
+    steward: Person
+    maintainers: Annotated[tuple[Person, ...], Meta(min_length=1, description="a list of at least one address")]
+    approvers: tuple[Person, ...] = ()
+    until: date
+    silence: Duration = "30d"
+    autonomy: Literal["earned", "granted"] = "earned"
+    minimum_age: Duration = "3d"
+    powers: dict[Power, Level] = field(default_factory=dict)
+    never: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    project: Project
+    checks: Checks = field(default_factory=Checks)
+    agents: Agents = field(default_factory=Agents)
+    release: Release | None = None
+    keys: Keys
+
+    def is_maintainer(self, address: str) -> bool:
+        return address.casefold() in {person.casefold() for person in self.maintainers}
+
+    def may_steer(self, address: str) -> bool:
+        return self.is_maintainer(address) or address.casefold() == self.steward.casefold()
+
+    def may_approve(self, address: str) -> bool:
+        return self.may_steer(address) or address.casefold() in {person.casefold() for person in self.approvers}

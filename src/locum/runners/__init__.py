@@ -1,0 +1,1 @@
+"""Test runners, each read through its own reporting."""

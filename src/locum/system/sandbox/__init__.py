@@ -1,0 +1,56 @@
+"""Runs untrusted code where it sees no token, key or home folder, and writes only its checkout."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from locum.rules.mandate import Project
+from locum.system.checkout import Checkout
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+    seconds: float
+    stopped_by: Literal["time", "memory", "output"] | None = None
+    network_failed: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and self.stopped_by is None
+
+    @property
+    def ending(self) -> str:
+        """How it ended, to follow a command's name in a sentence."""
+        return f"was stopped at its {self.stopped_by} limit" if self.stopped_by else f"exited with {self.status}"
+
+    def tail(self, characters: int = 2000) -> str:
+        return f"{self.stdout}\n{self.stderr}".strip()[-characters:]
+
+
+class Sandbox:
+    """Safe to share between threads. `cache` is this project's package cache; `hide` must never be visible."""
+
+    def __init__(self, project: Project, *, cache: Path | None = None, hide: Sequence[Path] = ()) -> None:
+        self.project = project
+
+    def run(
+        self,
+        checkout: Checkout,
+        command: str | Sequence[str],
+        *,
+        cwd: str = ".",
+        network: bool = False,
+        hosts: Sequence[str] = (),
+        env: Mapping[str, str] = {},
+        stdin: bytes = b"",
+        mounts: Mapping[str, Path] = {},
+        read_only: bool = False,
+        fills_cache: bool = False,
+        seconds: float | None = None,
+    ) -> Finished:
+        """A string is run by `sh -c`. Raises Outage where no sandbox passes its self-test."""
+        raise NotImplementedError

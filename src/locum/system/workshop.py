@@ -1,0 +1,37 @@
+"""What every step works with."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from locum.rules.errors import Outage, Refusal
+from locum.rules.mandate import Mandate
+from locum.system.checkout import Checkout, checked_out
+from locum.system.git import Git
+from locum.system.sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """`git` is a bare repository of Locum's own; `mandate` comes from the default branch, never from a change."""
+
+    git: Git
+    mandate: Mandate
+    sandbox: Sandbox
+    now: datetime
+
+    def set_up(self, checkout: Checkout) -> None:
+        """Runs the mandate's setup and build commands. A failure is a Refusal, unless the network caused it."""
+        project = self.mandate.project
+        for name, command in (("setup", project.setup), ("build", project.build)):
+            if command and not (done := self.sandbox.run(checkout, command, network=True)).ok:
+                if done.network_failed:
+                    raise Outage(f"`{command}` could not reach the network", done.tail(600))
+                raise Refusal(f"project.{name}", f"`{command}` {done.ending}", done.tail())
+
+    @contextmanager
+    def prepared(self, commit: str, tree: str | None = None) -> Iterator[Checkout]:
+        with checked_out(self.git, commit, tree) as checkout:
+            self.set_up(checkout)
+            yield checkout
