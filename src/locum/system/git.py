@@ -51,7 +51,10 @@ class Git:
         environment = {
             **{name: value for name, value in os.environ.items() if name not in _PLACE},
             **({} if self.personal else _NO_CONFIG),
-            **{"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0"},
+            "LC_ALL": "C",
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_NO_REPLACE_OBJECTS": "1",
+            "GIT_OPTIONAL_LOCKS": "0",
             **env,
         }
         command = ["git", "-C", str(self.path), *(word for setting in _SAFE for word in ("-c", setting)), *args]
@@ -137,7 +140,7 @@ class Git:
             return self.text("write-tree", env=env)
 
     def commit(self, tree: str, parent: str | None, message: str, at: datetime, author: Identity = LOCUM) -> str:
-        env = {}
+        env: dict[str, str] = {}
         for role, who in (("AUTHOR", author), ("COMMITTER", LOCUM)):
             env |= {
                 f"GIT_{role}_NAME": who.name,
