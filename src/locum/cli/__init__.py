@@ -7,9 +7,12 @@ import typer
 
 # Each command is the function of its name in the module given, listed in the order of --help.
 _COMMANDS = {
+    "init": "init",
     "scan": "scan",
     "check": "check",
+    "prove": "prove",
     "canary": "canary",
+    "history": "history",
 }
 
 

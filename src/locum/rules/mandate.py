@@ -33,6 +33,9 @@ Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", description="the name 
 PublicKey = Annotated[
     str, Meta(pattern=r"^ed25519:[A-Za-z0-9+/]{43}=$", description="a public key, as `locum keys` prints it")
 ]
+Folder = Annotated[
+    str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$)).+$", description='a folder of the repository, like "api"')
+]
 Count = Annotated[int, Meta(ge=1, description="a whole number, 1 or more")]
 
 
@@ -48,16 +51,41 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Project(Section, frozen=True, kw_only=True):
-    test: Command
+    """How to build and test the repository, or one component of it. Commands and patterns start at `path`."""
+
+    path: Folder = "."
+    test: Command | None = None
     setup: Command | None = None
     tests: tuple[str, ...] = ("tests/**",)
     build: Command | None = None
     build_files: tuple[str, ...] = ()
     env: dict[Variable, str] = field(default_factory=dict)
     tools: tuple[str, ...] = ()
+    services: tuple[Command, ...] = ()
     hosts: tuple[Endpoint, ...] = ()
     timeout: Duration = "30m"
     memory_mb: Count = 8192
+    trust_untested: bool = False
+
+
+class Priority(Section, frozen=True, kw_only=True):
+    """How long a flaw may stay open, by how urgent it is."""
+
+    exploited: Duration = "1d"
+    critical: Duration = "3d"
+    high: Duration = "7d"
+    medium: Duration = "30d"
+    low: Duration = "90d"
+    epss: Annotated[float, Meta(ge=0, le=1, description="a probability from 0 to 1")] = 0.1
+    open_cases: Count = 10
+
+
+class Deployment(Section, frozen=True, kw_only=True):
+    """What production runs and how it is set, which the code alone cannot tell."""
+
+    entry_points: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    settings: dict[Variable, str] = field(default_factory=dict)
 
 
 class Checks(Section, frozen=True, kw_only=True):
@@ -84,6 +112,7 @@ class Agent(Section, frozen=True, kw_only=True):
 class Agents(Section, frozen=True, kw_only=True):
     author: Agent | None = None
     witness: Agent | None = None
+    analyst: Agent | None = None
     daily_tokens: Count = 5_000_000
     daily_runs: Count = 40
     daily_usd: Count = 20
@@ -150,11 +179,20 @@ class Mandate(Section, frozen=True, kw_only=True):
     minimum_age: Duration = "3d"
     powers: dict[Power, Level] = field(default_factory=dict)
     never: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    project: Project
+    project: Project = field(default_factory=Project)
+    components: dict[str, Project] = field(default_factory=dict)
+    priority: Priority = field(default_factory=Priority)
+    deployment: Deployment = field(default_factory=Deployment)
     checks: Checks = field(default_factory=Checks)
     agents: Agents = field(default_factory=Agents)
     release: Release | None = None
     keys: Keys
+
+    @property
+    def parts(self) -> dict[str, Project]:
+        """Everything that is built and tested, by its table's name."""
+        parts = {f"components.{name}": project for name, project in self.components.items()}
+        return {"project": self.project, **parts} if self.project.test or self.project.build or not parts else parts
 
     def is_maintainer(self, address: str) -> bool:
         return address.casefold() in {person.casefold() for person in self.maintainers}

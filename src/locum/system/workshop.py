@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import PurePosixPath
 
 from locum.rules.errors import Outage, Refusal
-from locum.rules.mandate import Mandate
+from locum.rules.mandate import Mandate, Project
 from locum.system.checkout import Checkout, checked_out
 from locum.system.git import Git
 from locum.system.sandbox import Sandbox
@@ -21,9 +22,22 @@ class Workshop:
     sandbox: Sandbox
     now: datetime
 
+    @property
+    def project(self) -> Project:
+        return self.sandbox.project
+
+    def within(self, project: Project) -> "Workshop":
+        """The same workshop, with the folder, tools and settings of one of the mandate's parts."""
+        return replace(self, sandbox=self.sandbox.within(project))
+
+    def around(self, path: str) -> "Workshop":
+        """The workshop of the innermost part that holds this file."""
+        holders = [part for part in self.mandate.parts.values() if PurePosixPath(path).is_relative_to(part.path)]
+        return self.within(max(holders, key=lambda part: len(PurePosixPath(part.path).parts), default=self.project))
+
     def set_up(self, checkout: Checkout) -> None:
         """Runs the mandate's setup and build commands. A failure is a Refusal, unless the network caused it."""
-        project = self.mandate.project
+        project = self.project
         for name, command in (("setup", project.setup), ("build", project.build)):
             if command and not (done := self.sandbox.run(checkout, command, network=True)).ok:
                 if done.network_failed:

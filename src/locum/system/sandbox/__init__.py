@@ -36,13 +36,19 @@ class Sandbox:
 
     def __init__(self, project: Project, *, cache: Path | None = None, hide: Sequence[Path] = ()) -> None:
         self.project = project
+        self._cache = cache
+        self._hide = hide
+
+    def within(self, project: Project) -> "Sandbox":
+        return self if project == self.project else Sandbox(project, cache=self._cache, hide=self._hide)
 
     def run(
         self,
         checkout: Checkout,
         command: str | Sequence[str],
         *,
-        cwd: str = ".",
+        cwd: str | None = None,
+        services: bool = False,
         network: bool = False,
         hosts: Sequence[str] = (),
         env: Mapping[str, str] = {},
@@ -52,5 +58,8 @@ class Sandbox:
         fills_cache: bool = False,
         seconds: float | None = None,
     ) -> Finished:
-        """A string is run by `sh -c`. Raises Outage where no sandbox passes its self-test."""
+        """A string is run by `sh -c`. `cwd` starts at the top of the checkout, and is the project's path if not given.
+
+        Raises Outage where no sandbox passes its self-test.
+        """
         raise NotImplementedError

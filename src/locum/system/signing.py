@@ -1,0 +1,85 @@
+"""Ed25519 keys. A private key is a file in Locum's home, found by the public key that a mandate names."""
+
+import base64
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from locum.rules.errors import BadInput
+from locum.rules.mandate import Keys
+from locum.system import folders
+
+Role = Literal["ledger", "witness"]
+
+_PREFIX = "ed25519:"
+
+
+@dataclass(frozen=True)
+class Signer:
+    key: Ed25519PrivateKey
+
+    @classmethod
+    def generate(cls) -> "Signer":
+        return cls(Ed25519PrivateKey.generate())
+
+    @classmethod
+    def load(cls, role: Role, public: str) -> "Signer":
+        path = key_path(role, public)
+        if not path.exists():
+            raise BadInput(
+                f"the {role} key that the mandate names is not at {path}",
+                "Copy it from the machine where it was made, or set LOCUM_HOME. If it is lost, run `locum keys`.",
+            )
+        try:
+            key = serialization.load_pem_private_key(path.read_bytes(), None)
+        except (ValueError, TypeError) as error:
+            raise BadInput(f"{path} is not a private key", "Restore it, or run `locum keys`.") from error
+        if not isinstance(key, Ed25519PrivateKey) or cls(key).public != public:
+            raise BadInput(f"{path} is not the {role} key that the mandate names", "Restore it, or run `locum keys`.")
+        return cls(key)
+
+    @property
+    def public(self) -> str:
+        return _PREFIX + base64.b64encode(self.key.public_key().public_bytes_raw()).decode()
+
+    def sign(self, message: bytes) -> bytes:
+        return self.key.sign(message)
+
+    def save(self, role: Role) -> None:
+        path = key_path(role, self.public)
+        folders.home().mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        pem = self.key.private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(pem)
+
+
+def make_keys() -> Keys:
+    ledger, witness = Signer.generate(), Signer.generate()
+    ledger.save("ledger")
+    witness.save("witness")
+    return Keys(ledger=ledger.public, witness=witness.public)
+
+
+def fingerprint(public: str) -> str:
+    return hashlib.sha256(public.encode()).hexdigest()[:16]
+
+
+def key_path(role: Role, public: str) -> Path:
+    return folders.home() / "keys" / f"{role}-{fingerprint(public)}.pem"
+
+
+def is_signed(public: str, message: bytes, signature: bytes) -> bool:
+    try:
+        Ed25519PublicKey.from_public_bytes(base64.b64decode(public.removeprefix(_PREFIX))).verify(signature, message)
+    except (InvalidSignature, ValueError):
+        return False
+    return True
