@@ -5,28 +5,29 @@ import hashlib
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
-from typing import Any
+from datetime import date
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
-from msgspec import inspect
 
 from locum.rules.errors import BadInput
-from locum.rules.mandate import MANDATE_PATH, Mandate
+from locum.rules.mandate import MANDATE_PATH, Mandate, Section
+from locum.rules.text import one_line
 
 MAX_SIZE = 256 << 10
 
-_BLOCK = re.compile(r"^ {0,3}(`{3,}|~{3,})[ \t]*toml[ \t]*\n(.*?)^ {0,3}\1[`~]*[ \t]*$", re.M | re.S | re.I)
-_EXPECTED: dict[type, str] = {
-    inspect.StrType: "text in quotes",
-    inspect.IntType: "a whole number",
-    inspect.BoolType: "true or false",
-    inspect.DateType: "a date, like 2030-06-30",
-    inspect.VarTupleType: 'a list, like ["a", "b"]',
-    inspect.DictType: "a table",
-    inspect.StructType: "a table",
+_OPENING = re.compile(r"^ {0,3}(`{3,}|~{3,})[ \t]*toml[ \t]*$", re.MULTILINE | re.IGNORECASE)
+_EXPECTED = {
+    str: "text in quotes",
+    bool: "true or false",
+    date: "a date, like 2030-06-30",
+    tuple: 'a list, like ["a", "b"]',
 }
 
 Place = tuple[str, ...]
+# Where it is, what is wrong, and the value that is, for finding its line in a long list.
+Fault = tuple[Place, str, object]
 
 
 def decode(content: bytes) -> str:
@@ -44,95 +45,93 @@ def digest(text: str) -> str:
 
 
 def parse(text: str) -> Mandate:
-    blocks = list(_BLOCK.finditer(text))
-    if not blocks:
-        raise BadInput(f"{MANDATE_PATH} has no toml block", "Put the rules between a line ```toml and a line ```.")
-    if len(blocks) > 1:
-        raise _mistake(text.count("\n", 0, blocks[1].start()) + 1, "a second toml block; there must be exactly one")
-    # Padded, so that the block's line numbers are the file's.
-    source = "\n" * text.count("\n", 0, blocks[0].start(2)) + blocks[0][2]
+    source = _block(text)
     try:
         data = tomllib.loads(source)
-    except tomllib.TOMLDecodeError as error:
-        found = re.search(r" \(at line (\d+), .*", str(error))
-        line = int(found[1]) if found else source.count("\n")
+    except (ValueError, RecursionError) as error:
+        found = re.search(r" \(at line (\d+), ", str(error))
+        line = int(found[1]) if found else source.rstrip().count("\n") + 1
         cause = str(error).partition(" (at ")[0]
-        raise _mistake(line, f"not valid TOML: {cause}", "    " + source.split("\n")[line - 1].strip()) from error
+        raise _mistake(line, f"not valid TOML: {cause}", "    " + one_line(source.split("\n")[line - 1])) from error
     try:
         return msgspec.convert(data, Mandate)
     except msgspec.ValidationError as error:
-        place, cause = next(_faults(data, inspect.type_info(Mandate), ()), ((), str(error)))
-        raise _mistake(_line_of(place, source), cause) from error
+        place, cause, value = next(_faults(data, Mandate, ()))
+        raise _mistake(_line_of(place, value, source), cause) from error
+
+
+def _block(text: str) -> str:
+    """Padded, so that the block's line numbers are the file's."""
+    opening = _OPENING.search(text)
+    if not opening:
+        raise BadInput(f"{MANDATE_PATH} has no toml block", "Put the rules between a line ```toml and a line ```.")
+    line = text.count("\n", 0, opening.start()) + 1
+    closing = re.compile(rf"^ {{0,3}}{opening[1]}+[ \t]*$", re.MULTILINE).search(text, opening.end())
+    if not closing:
+        raise _mistake(line, "the toml block is never closed", f"End it with a line {opening[1]}.")
+    if second := _OPENING.search(text, closing.end()):
+        raise _mistake(text.count("\n", 0, second.start()) + 1, "a second toml block; there must be exactly one")
+    return "\n" * (line - 1) + text[opening.end() : closing.start()]
 
 
 def _mistake(line: int, cause: str, hint: str = "") -> BadInput:
-    return BadInput(f"{MANDATE_PATH} line {line}: {cause}", hint)
+    return BadInput(f"{MANDATE_PATH} line {line}: {one_line(cause, 400)}", hint)
 
 
-def _faults(value: Any, kind: inspect.Type, place: Place) -> Iterator[tuple[Place, str]]:
-    """Says where and why msgspec refused, in a mandate's own words."""
+def _faults(value: Any, kind: Any, place: Place) -> Iterator[Fault]:
+    """Says where and why msgspec refuses a value, in a mandate's own words and innermost first."""
+    try:
+        msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        refusal = str(error)
+    else:
+        return
     expected = None
-    if isinstance(kind, inspect.UnionType):
-        kind = kind.types[0]
-    if isinstance(kind, inspect.Metadata):
-        expected, kind = (kind.extra_json_schema or {}).get("description"), kind.type
-    name = ".".join(place)
-    if isinstance(kind, inspect.StructType) and isinstance(value, dict):
-        yield from _table_faults(value, kind, place)
-    elif isinstance(kind, inspect.DictType) and isinstance(value, dict):
-        for key, item in value.items():
-            if isinstance(kind.key_type, inspect.LiteralType) and key not in kind.key_type.values:
-                yield (*place, key), f"unknown key `{key}` in [{name}]. {_nearest(key, kind.key_type.values)}"
-            yield from _faults(key, kind.key_type, (*place, key))
-            yield from _faults(item, kind.value_type, (*place, key))
-    elif isinstance(kind, inspect.VarTupleType) and isinstance(value, list) and value:
+    if get_origin(kind) in (Union, UnionType):
+        kind = get_args(kind)[0]
+    if get_origin(kind) is Annotated:
+        kind, about = get_args(kind)
+        expected = about.description
+    shape, inner, name = get_origin(kind) or kind, get_args(kind), ".".join(place)
+    shown = one_line(msgspec.json.encode(value).decode(), 80)
+    if shape is Literal:
+        yield place, f"`{name}` cannot be {shown}. {_nearest(str(value), inner)}", value
+    elif shape is tuple and isinstance(value, list):
         for item in value:
-            yield from _faults(item, kind.item_type, place)
-    elif isinstance(kind, inspect.LiteralType):
-        if value not in kind.values:
-            yield place, f"`{name}` cannot be {_shown(value)}. {_nearest(str(value), kind.values)}"
-    elif not _fits(value, kind):
-        yield place, f"`{name}` must be {expected or _EXPECTED[type(kind)]}, not {_shown(value)}"
+            yield from _faults(item, inner[0], place)
+    elif shape is dict and isinstance(value, dict):
+        for key, item in value.items():
+            if get_origin(inner[0]) is Literal and key not in get_args(inner[0]):
+                yield _unknown(key, get_args(inner[0]), place)
+            yield from _faults(key, inner[0], (*place, key))
+            yield from _faults(item, inner[1], (*place, key))
+    elif issubclass(shape, Section) and isinstance(value, dict):
+        yield from _table_faults(value, shape, place)
+        yield place, f"{refusal} in [{name}]", None
+    yield place, f"`{name}` must be {expected or _EXPECTED.get(shape, 'a table')}, not {shown}", value
 
 
-def _table_faults(table: dict[str, Any], kind: inspect.StructType, place: Place) -> Iterator[tuple[Place, str]]:
-    fields = {field.name: field for field in kind.fields}
-    where = f" in [{'.'.join(place)}]" if place else ""
+def _table_faults(table: dict[str, Any], kind: type[Section], place: Place) -> Iterator[Fault]:
+    fields = {field.name: field for field in msgspec.structs.fields(kind)}
     for key, item in table.items():
         if key in fields:
             yield from _faults(item, fields[key].type, (*place, key))
-        elif place and key in Mandate.__struct_fields__:
-            yield (*place, key), f"unknown key `{key}`{where}. It belongs above the first [table]."
         else:
-            yield (*place, key), f"unknown key `{key}`{where}. {_nearest(key, fields)}"
+            yield _unknown(key, fields, place)
     for key, field in fields.items():
         if field.required and key not in table:
             advice = " `locum keys` makes a pair." if "keys" in (*place, key) else ""
-            yield place, f"`{key}` is missing{where}.{advice}"
-    try:
-        msgspec.convert(table, kind.cls)
-    except msgspec.ValidationError as error:
-        yield place, f"{error}{where}"
+            yield place, f"`{key}` is missing{_within(place)}.{advice}", None
 
 
-def _fits(value: Any, kind: inspect.Type) -> bool:
-    match kind:
-        case inspect.StrType(pattern=pattern):
-            return isinstance(value, str) and bool(re.search(pattern or "", value))
-        case inspect.IntType() | inspect.FloatType():
-            numbers = (int,) if isinstance(kind, inspect.IntType) else (int, float)
-            return type(value) in numbers and (kind.ge or 0) <= value <= (value if kind.le is None else kind.le)
-        case inspect.BoolType():
-            return isinstance(value, bool)
-        case inspect.DateType():
-            return bool(re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)))
-        case inspect.VarTupleType():
-            return value == [] and not kind.min_length
-    return False
+def _unknown(key: str, choices: Iterable[str], place: Place) -> Fault:
+    misplaced = place and key in Mandate.__struct_fields__
+    advice = "It belongs above the first [table]." if misplaced else _nearest(key, choices)
+    return (*place, key), f"unknown key `{key}`{_within(place)}. {advice}", None
 
 
-def _shown(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
+def _within(place: Place) -> str:
+    return f" in [{'.'.join(place)}]" if place else ""
 
 
 def _nearest(word: str, choices: Iterable[Any]) -> str:
@@ -141,23 +140,26 @@ def _nearest(word: str, choices: Iterable[Any]) -> str:
     return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(words)}."
 
 
-def _line_of(place: Place, source: str) -> int:
+def _line_of(place: Place, value: object, source: str) -> int:
     """The line that names most of `place`; the block's first line if none does."""
     lines = source.split("\n")
     best, depth = next((number for number, line in enumerate(lines, 1) if line.strip()), len(lines)), 0
     table: Place = ()
     for number, line in enumerate(lines, 1):
-        if header := re.match(r"\s*\[+([\w\-.\"' ]+)\]+\s*(#.*)?$", line):
+        if header := re.match(r"\[+([\w\-.\"' ]+)\]+\s*(#.*)?$", line.strip()):
             table = here = _dotted(header[1])
-        elif key := re.match(r"\s*([\w\-.\"' ]+?)\s*=", line):
+        elif key := re.match(r"([\w\-.\"' \t]+)=", line.strip()):
             here = table + _dotted(key[1])
         else:
             continue
         shared = min(len(here), len(place))
         if here[:shared] == place[:shared] and shared > depth:
             best, depth = number, shared
+    if isinstance(value, str) and re.search(r"=\s*\[", lines[best - 1]):
+        quoted = re.compile(f"[\"']{re.escape(value)}[\"']")
+        return next((number for number, line in enumerate(lines[best - 1 :], best) if quoted.search(line)), best)
     return best
 
 
 def _dotted(name: str) -> Place:
-    return tuple(part.strip(" \"'") for part in name.split("."))
+    return tuple(part.strip(" \t\"'") for part in name.split("."))
