@@ -42,6 +42,10 @@ class Meter:
         return (*self._earlier, *self.runs)
 
     @property
+    def untouched(self) -> bool:
+        return not self._today
+
+    @property
     def tokens_left(self) -> int:
         spent = sum((run.input_tokens or 0) + (run.output_tokens or 0) for run in self._today)
         return self._limits.daily_tokens - spent
