@@ -1,0 +1,114 @@
+"""Which of the claims about a package hold for one version, and what they add up to."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from locum.advisories.osv import Claim
+from locum.rules.dependencies import Finding, Package, Severity
+from locum.rules.text import one_line
+from locum.rules.versions import commit_time, order
+
+_BANDS: dict[Severity, float] = {"critical": 9, "high": 7, "medium": 4, "low": 0}
+_FAMILIAR = ("CVE", "GHSA")
+
+
+def flaws(package: Package, claims: Sequence[Claim]) -> Iterator[tuple[Finding, list[Claim]]]:
+    """Claims are joined whether they match or not, so that a flaw has the same ids in every version."""
+    matched = {claim.id for claim in _matching(package.ecosystem, package.version, claims)}
+    for group in _joined(claims) if matched else ():
+        if any(claim.id in matched for claim in group):
+            yield _finding(package, sorted(group, key=lambda claim: (claim.id not in matched, claim.id))), group
+
+
+def _matching(ecosystem: str, version: str, claims: Sequence[Claim]) -> list[Claim]:
+    # A local build, like 6.4+corp.1, has the flaws of the release that it was made from.
+    key = order(ecosystem, version.partition("+")[0] if ecosystem == "PyPI" else version)
+    listed = set().union(*(claim.versions for claim in claims))
+    spellings = {other for other in listed if other == version or order(ecosystem, other) == key}
+    return [
+        claim
+        for claim in claims
+        if not spellings.isdisjoint(claim.versions) or any(_within(ecosystem, key, span) for span in claim.ranges)
+    ]
+
+
+def _within(ecosystem: str, key: object, events: list[dict[str, str]]) -> bool:
+    """OSV's rule: the last event at or before the version decides. An `introduced` of 0 is before everything."""
+    inside, latest = False, None
+    for event in events:
+        for kind, version in event.items():
+            if kind == "introduced" and version == "0":
+                inside = inside or latest is None
+            elif kind in ("introduced", "fixed", "last_affected"):
+                at = order(ecosystem, version)
+                passed = at < key if kind == "last_affected" else at <= key
+                if passed and (latest is None or at >= latest):
+                    inside, latest = kind == "introduced", at
+    return inside
+
+
+def _joined(claims: Sequence[Claim]) -> list[list[Claim]]:
+    groups: dict[str, list[Claim]] = {}
+    for claim in claims:
+        touched = {id(group): group for name in (claim.id, *claim.aliases) if (group := groups.get(name))}
+        merged = [claim, *(member for group in touched.values() for member in group)]
+        groups |= {name: merged for member in merged for name in (member.id, *member.aliases)}
+    return list({id(group): group for group in groups.values()}.values())
+
+
+def _finding(package: Package, group: list[Claim]) -> Finding:
+    names = {name for claim in group for name in (claim.id, *claim.aliases)}
+    score = max((s for claim in group for vector in claim.vectors if (s := _cvss(vector)) is not None), default=None)
+    malware = any(name.startswith("MAL-") for name in names) or any(claim.malware for claim in group)
+    fixed = _fixed(package, group)
+    return Finding(
+        ecosystem=package.ecosystem,
+        package=package.name,
+        version=package.version,
+        ids=tuple(sorted(names, key=lambda name: (not name.startswith(_FAMILIAR), name))),
+        fixed=fixed,
+        severity="critical" if malware else _severity(group, score),
+        summary=one_line(next((claim.summary for claim in group if claim.summary), "")),
+        ships=package.ships,
+        cvss=score,
+        malware=malware,
+        doubtful=package.ecosystem == "Go" and _may_hold_the_fix(package.version, fixed, group),
+    )
+
+
+def _fixed(package: Package, group: list[Claim]) -> str | None:
+    ecosystem = package.ecosystem
+    named = {event["fixed"] for claim in group for span in claim.ranges for event in span if "fixed" in event}
+    for key, version in sorted((order(ecosystem, version), version) for version in named):
+        if key > order(ecosystem, package.version) and not _matching(ecosystem, version, group):
+            return version
+    return None
+
+
+def _may_hold_the_fix(version: str, fixed: str | None, group: list[Claim]) -> bool:
+    """A pseudo-version is numbered after the last tag that Go understands, which may be years behind its commit."""
+    made = commit_time(version)
+    if not made or not fixed:
+        return False
+    mended = commit_time(fixed) or min((claim.published for claim in group if claim.published), default=None)
+    return mended is not None and made > mended
+
+
+def _severity(group: list[Claim], score: float | None) -> Severity:
+    """The worst that any database says, as a word or as a score."""
+    ratings = {claim.rating.lower().replace("moderate", "medium") for claim in group}
+    for band, lowest in _BANDS.items():
+        if band in ratings or (score is not None and score >= lowest):
+            return band
+    return "unknown"
+
+
+@cache
+def _cvss(vector: str) -> float | None:
+    import cvss
+
+    version = {"CVSS:4": cvss.CVSS4, "CVSS:3": cvss.CVSS3}.get(vector[:6], cvss.CVSS2)
+    try:
+        return float(version(vector).base_score)
+    except cvss.CVSSError:
+        return None

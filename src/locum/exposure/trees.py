@@ -1,0 +1,94 @@
+"""The files of a project, in a folder or in a commit, and the locks among them."""
+
+import os
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from locum.ecosystems import locks
+from locum.rules.dependencies import Lock
+from locum.rules.errors import BadInput
+from locum.system import folders
+
+if TYPE_CHECKING:
+    from locum.system.git import Git
+
+MAX_FILE = 64 << 20
+
+_NOT_OURS = frozenset(
+    {".git", ".hg", ".nox", ".tox", ".venv", ".yarn", "__pycache__", "bower_components", "node_modules"}
+    | {"site-packages", "vendor", "venv"}
+)
+
+
+class Folder:
+    """Nothing outside the repository is read, whatever a link or an include says."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root = root.resolve()
+        self._bound = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+
+    def paths(self) -> Iterator[str]:
+        def fail(error: OSError) -> None:
+            raise error
+
+        for folder, children, names in os.walk(self._root, onerror=fail):
+            inside = Path(folder).relative_to(self._root).as_posix()
+            if inside != "." and ("pyvenv.cfg" in names or "CACHEDIR.TAG" in names):
+                children.clear()
+                continue
+            children[:] = set(children) - _NOT_OURS
+            yield from (name if inside == "." else f"{inside}/{name}" for name in names)
+
+    def read(self, path: str) -> bytes | None:
+        file = Path(os.path.realpath(self._root / path))
+        if not file.is_relative_to(self._bound) or not file.is_file():
+            return None
+        if file.stat().st_size > MAX_FILE:
+            raise BadInput(f"{path} is larger than the limit of {MAX_FILE >> 20} MiB")
+        return file.read_bytes()
+
+    def lock(self, path: str, groups: Collection[str]) -> Lock:
+        return locks.read(path, self.read, groups)
+
+
+class _Remembered(msgspec.Struct):
+    lock: Lock
+    asked: str
+    blobs: dict[str, str | None]
+
+
+class Commit:
+    """Every round reads the same locks, so each is kept in the cache with the ids of the files that it rests on."""
+
+    def __init__(self, git: "Git", commit: str) -> None:
+        self._git = git
+        self._blobs = git.files(commit)
+
+    def paths(self) -> Iterator[str]:
+        return (path for path in self._blobs if _NOT_OURS.isdisjoint(path.split("/")))
+
+    def read(self, path: str) -> bytes | None:
+        return self._git.read_many([self._blobs[path]])[0] if path in self._blobs else None
+
+    def lock(self, path: str, groups: Collection[str]) -> Lock:
+        readers = sorted((file.name, file.stat().st_mtime_ns) for file in Path(locks.__file__).parent.glob("*.py"))
+        asked = ascii((path, sorted(groups), readers))
+        memo = folders.cache("locks") / f"{self._blobs[path]}-{zlib.crc32(asked.encode()):08x}"
+        with suppress(FileNotFoundError, EOFError, zlib.error, ValueError):
+            known = msgspec.msgpack.decode(zlib.decompress(memo.read_bytes()), type=_Remembered)
+            if known.asked == asked and all(self._blobs.get(name) == blob for name, blob in known.blobs.items()):
+                return known.lock
+        blobs: dict[str, str | None] = {}
+
+        def read(name: str) -> bytes | None:
+            blobs[name] = self._blobs.get(name)
+            return self.read(name)
+
+        lock = locks.read(path, read, groups)
+        folders.replace_file(memo, zlib.compress(msgspec.msgpack.encode(_Remembered(lock, asked, blobs)), 1))
+        return lock
