@@ -1,10 +1,13 @@
-"""What passes from a lane to the gates: leads, recipes, drafts and check results."""
+"""What passes from a lane to the gates: leads, recipes, drafts, check results and changes."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from locum.rules.dependencies import Finding, Move
+from locum.rules.errors import Refusal
+from locum.rules.mandate import Power
 
 Kind = Literal["upgrade", "bug", "incident", "release"]
 
@@ -30,11 +33,16 @@ class Relock(Struct, frozen=True, kw_only=True, tag="relock"):
 
 
 class Revert(Struct, frozen=True, tag="revert"):
+    """`first` names later commits that stand in the way and are undone before it, newest first."""
+
     commit: str
+    first: tuple[str, ...] = ()
 
 
 class Bump(Struct, frozen=True, tag="bump"):
-    """Run the mandate's version command."""
+    """Run the mandate's version command, which gives this version."""
+
+    version: str
 
 
 Recipe = Relock | Revert | Bump
@@ -81,3 +89,55 @@ class Check(Struct, frozen=True):
     clause: str = ""
     detail: str = ""
     provisional: bool = False
+
+
+class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One case's commit. `powers` are the classes that its diff needs.
+
+    `fingerprint` survives a remake on another base: it stands for the package moves, or else for the diff.
+    `cap` says why a person must approve production, whatever the class has earned.
+    """
+
+    case: str
+    commit: str
+    title: str
+    powers: tuple[Power, ...]
+    fingerprint: str
+    recipe: Recipe | None = None
+    moves: tuple[Move, ...] = ()
+    fixes: tuple[Finding, ...] = ()
+    proofs: tuple[dict[str, Any], ...] = ()
+    cap: str = ""
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """Commits in a line on top of `base`, gated together under the mandate with this digest."""
+
+    base: str
+    mandate: str
+    steps: tuple[Step, ...]
+    checks: tuple[Check, ...]
+
+    @property
+    def head(self) -> str:
+        return self.steps[-1].commit
+
+    @property
+    def links(self) -> list[tuple[str, Step]]:
+        """Each step with its parent commit."""
+        return list(zip([self.base, *(step.commit for step in self.steps)], self.steps, strict=False))
+
+    @property
+    def passed(self) -> bool:
+        return all_passed(self.checks)
+
+
+def all_passed(checks: Sequence[Check]) -> bool:
+    """No checks at all is not a pass."""
+    return bool(checks) and all(check.passed for check in checks)
+
+
+def require(checks: Sequence[Check]) -> None:
+    for check in checks:
+        if not check.passed:
+            raise Refusal(check.clause or check.name, check.reason, check.detail, provisional=check.provisional)

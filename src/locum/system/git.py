@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -133,11 +134,24 @@ class Git:
     def graft(self, revision: str, changes: Iterable[FileChange]) -> str:
         """The tree of `revision` with the new side of each change put in."""
         rows = b"".join(os.fsencode(f"{change.new_mode} {change.new_blob}\t{change.path}\0") for change in changes)
+        with self._index(revision) as env:
+            self.run("update-index", "-z", "--index-info", stdin=rows, env=env)
+            return self.text("write-tree", env=env)
+
+    def transplant(self, old: str, new: str, onto: str) -> str | None:
+        """The tree of `onto` with the difference from `old` to `new` merged in; None on a conflict."""
+        patch = self.run("diff-tree", "-p", "--binary", "--full-index", old, new)
+        with self._index(onto) as env:
+            if patch and self.attempt("apply", "--cached", "--3way", stdin=patch, env=env).returncode:
+                return None
+            return self.text("write-tree", env=env)
+
+    @contextmanager
+    def _index(self, revision: str) -> Iterator[dict[str, str]]:
         with folders.scratch("index") as folder:
             env = {"GIT_INDEX_FILE": str(folder / "index")}
             self.run("read-tree", revision, env=env)
-            self.run("update-index", "-z", "--index-info", stdin=rows, env=env)
-            return self.text("write-tree", env=env)
+            yield env
 
     def commit(self, tree: str, parent: str | None, message: str, at: datetime, author: Identity = LOCUM) -> str:
         env: dict[str, str] = {}

@@ -1,0 +1,224 @@
+"""Everything that the ledger can record. The tags and field names are its format: add to them, never rename."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from locum.rules.changes import Change, Check, Lead
+from locum.rules.mandate import Level, Power
+from locum.rules.usage import AgentRun
+from locum.rules.verdicts import Envelope
+
+FORMAT = 1
+
+Stance = Literal["watching", "acting", "held", "stood-down"]
+Verdict = Literal["promote", "roll-back", "inconclusive"]
+
+
+class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, tag_field="type"):
+    pass
+
+
+# Authority
+
+
+class MandateAccepted(_Event, frozen=True, kw_only=True, tag="mandate"):
+    """Always the first entry. It and those after it are signed with the ledger key that it names."""
+
+    commit: str
+    text: str
+
+
+class Seen(_Event, frozen=True, kw_only=True, tag="seen"):
+    """People pushed. `tips` has the branches that moved; `life` is set if a maintainer was among them."""
+
+    head: str
+    tips: dict[str, str]
+    life: datetime | None = None
+    who: str = ""
+
+
+class Turned(_Event, frozen=True, kw_only=True, tag="turned"):
+    stance: Stance
+    reason: str
+
+
+class Tripped(_Event, frozen=True, kw_only=True, tag="tripped"):
+    case: str
+    commits: tuple[str, ...]
+    reason: str
+
+
+# What people do. Each is counted.
+
+
+class Act(_Event, frozen=True, kw_only=True):
+    by: str
+    reason: str = ""
+    route: str = "command line"
+
+
+class Held(Act, frozen=True, kw_only=True, tag="held"):
+    pass
+
+
+class Resumed(Act, frozen=True, kw_only=True, tag="resumed"):
+    accepts: tuple[str, ...] = ()
+
+
+class Left(Act, frozen=True, kw_only=True, tag="left"):
+    pass
+
+
+class Approved(Act, frozen=True, kw_only=True, tag="approved"):
+    case: str
+    commit: str
+    step: Literal["merge", "production"]
+
+
+class Retried(Act, frozen=True, kw_only=True, tag="retried"):
+    case: str
+
+
+class Reported(Act, frozen=True, kw_only=True, tag="reported"):
+    case: str
+    lead: Lead
+    tests: dict[str, str] = {}
+
+
+class Deployed(Act, frozen=True, kw_only=True, tag="deployed"):
+    commit: str
+
+
+class Stopped(Act, frozen=True, kw_only=True, tag="stopped"):
+    pass
+
+
+# Cases
+
+
+class Opened(_Event, frozen=True, kw_only=True, tag="opened"):
+    """Also for a case that exists, when its flaws have changed. `undoes` names a rolled-back case."""
+
+    case: str
+    lead: Lead
+    undoes: str = ""
+
+
+class Parked(_Event, frozen=True, kw_only=True, tag="parked"):
+    """`fingerprint` marks a change that is not to be offered again."""
+
+    case: str
+    clause: str
+    reason: str
+    detail: str = ""
+    provisional: bool = False
+    fingerprint: str = ""
+
+
+class Deferred(_Event, frozen=True, kw_only=True, tag="deferred"):
+    case: str
+    clause: str
+    reason: str
+    until: datetime
+
+
+class Progressed(_Event, frozen=True, kw_only=True, tag="progressed"):
+    """What a lane has established so far, in its own terms."""
+
+    case: str
+    progress: dict[str, Any]
+
+
+class AgentRan(_Event, frozen=True, kw_only=True, tag="agent-ran"):
+    case: str
+    run: AgentRun
+
+
+class Closed(_Event, frozen=True, kw_only=True, tag="closed"):
+    case: str
+    reason: str
+
+
+class Keyed(_Event, frozen=True, kw_only=True, tag="keyed"):
+    """With no `key2`, no tool or agent could witness the change, and a person's approval must."""
+
+    change: Change
+    key1: Envelope
+    key2: Envelope | None
+    witnessed: tuple[Check, ...]
+    shared_machine: bool
+
+
+# Effects: an intent, then a result.
+
+
+class Merging(_Event, frozen=True, kw_only=True, tag="merging"):
+    head: str
+
+
+class Merged(_Event, frozen=True, kw_only=True, tag="merged"):
+    head: str
+    level: Level
+    why: str
+
+
+class NotMerged(_Event, frozen=True, kw_only=True, tag="not-merged"):
+    head: str
+    reason: str
+
+
+class Reverted(_Event, frozen=True, kw_only=True, tag="reverted"):
+    """Somebody else took a merged change back."""
+
+    case: str
+    commit: str
+
+
+class Releasing(_Event, frozen=True, kw_only=True, tag="releasing"):
+    """Nobody but `holder` touches production before `lease`."""
+
+    commit: str
+    cases: tuple[str, ...]
+    purpose: Literal["release", "deploy", "drill"]
+    holder: str
+    lease: datetime
+
+
+class Released(_Event, frozen=True, kw_only=True, tag="released"):
+    """After a rollback, `blamed` is empty if a smaller release can tell the cases apart; `limit` is its size."""
+
+    verdict: Verdict | Literal["called-off"]
+    reason: str
+    blamed: tuple[str, ...] = ()
+    limit: int = 0
+    evidence: dict[str, Any] = {}
+
+
+class Credited(_Event, frozen=True, kw_only=True, tag="credited"):
+    """A past change, made `when`, counts toward a class."""
+
+    source: Literal["history", "replay"]
+    power: Power
+    commit: str
+    when: datetime
+
+
+Event = (
+    MandateAccepted | Seen | Turned | Tripped
+    | Held | Resumed | Left | Approved | Retried | Reported | Deployed | Stopped
+    | Opened | Parked | Deferred | Progressed | AgentRan | Closed | Keyed
+    | Merging | Merged | NotMerged | Reverted | Releasing | Released | Credited
+)  # fmt: skip
+
+
+class Entry(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`round` is random, so that two rounds never write the same bytes."""
+
+    format: int
+    number: int
+    previous: str
+    at: datetime
+    round: str
+    event: Event

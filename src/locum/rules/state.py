@@ -1,0 +1,254 @@
+"""Where things stand: nothing but the ledger's entries, folded in order."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from locum.rules import events as ev
+from locum.rules import mandate_text
+from locum.rules.changes import Lead, Revert, Step
+from locum.rules.mandate import Level, Mandate, Power
+from locum.rules.usage import AgentRun
+
+Phase = Literal["open", "keyed", "parked", "merged", "live", "rolled-back", "closed"]
+
+
+class Landing(Struct, frozen=True):
+    step: Step
+    at: datetime
+    level: Level
+    why: str
+    batch: str
+
+
+class Outcome(Struct, frozen=True):
+    """`of` names what it rests on, so that nothing counts twice."""
+
+    kind: Literal["history", "replay", "real", "failure"]
+    power: Power
+    of: str
+    at: datetime
+
+
+class Case(Struct, kw_only=True):
+    id: str
+    lead: Lead
+    opened: datetime
+    phase: Phase = "open"
+    note: str = ""
+    keyed: ev.Keyed | None = None
+    landing: Landing | None = None
+    parked: ev.Parked | None = None
+    # The mandate and the last commit by a person, when it was parked or deferred.
+    parked_under: tuple[str, str] = ("", "")
+    deferred: ev.Deferred | None = None
+    # Fingerprints approved for merging, and commits approved for production.
+    approved: set[str] = field(default_factory=set)
+    tests: dict[str, str] = field(default_factory=dict)
+    progress: dict[str, Any] | None = None
+    medic_tries: int = 0
+    inconclusive: int = 0
+    undoes: str = ""
+    undone_by: str = ""
+    tripwire: bool = False
+
+    @property
+    def step(self) -> Step | None:
+        if self.landing:
+            return self.landing.step
+        return next(step for step in self.keyed.change.steps if step.case == self.id) if self.keyed else None
+
+    @property
+    def is_pending(self) -> bool:
+        """Its change has yet to land."""
+        return self.phase in ("open", "keyed", "parked") and not self.landing
+
+
+class State(Struct, kw_only=True):
+    accepted: ev.MandateAccepted
+    mandate: Mandate
+    digest: str
+    first_commit: str
+    head: str
+    last_by_people: str
+    tips: dict[str, str] = field(default_factory=dict)
+    life: datetime | None = None
+    life_by: str = ""
+    left: bool = False
+    held: str = ""
+    stance: ev.Stance | None = None
+    tripped: list[str] = field(default_factory=list)
+    vouched: set[str] = field(default_factory=set)
+    human_actions: Counter[str] = field(default_factory=Counter)
+    cases: dict[str, Case] = field(default_factory=dict)
+    keyed: dict[str, ev.Keyed] = field(default_factory=dict)
+    refused: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+    merging: str = ""
+    releasing: ev.Releasing | None = None
+    release_limit: int = 0
+    live: str = ""
+    outcomes: list[Outcome] = field(default_factory=list)
+    agent_runs: list[tuple[datetime, AgentRun]] = field(default_factory=list)
+
+    @classmethod
+    def opened_by(cls, event: ev.MandateAccepted) -> "State":
+        return cls(
+            accepted=event,
+            mandate=mandate_text.parse(event.text),
+            digest=mandate_text.digest(event.text),
+            first_commit=event.commit,
+            head=event.commit,
+            last_by_people=event.commit,
+        )
+
+    def new_id(self, name: str) -> str:
+        number = 1
+        while f"{name}-{number}" in self.cases:
+            number += 1
+        return f"{name}-{number}"
+
+    def apply(self, event: ev.Event, at: datetime) -> None:
+        if isinstance(event, ev.Act):
+            self.human_actions[str(event.__struct_config__.tag)] += 1
+        self._apply_authority(event, at)
+        self._apply_to_case(event, at)
+        self._apply_effect(event, at)
+
+    def _apply_authority(self, event: ev.Event, at: datetime) -> None:
+        match event:
+            case ev.MandateAccepted():
+                self.accepted, self.digest = event, mandate_text.digest(event.text)
+                self.mandate = mandate_text.parse(event.text)
+            case ev.Seen():
+                if event.head != self.head:
+                    self.head = self.last_by_people = event.head
+                self.tips |= event.tips
+                if event.life:
+                    self.life, self.life_by, self.left = event.life, event.who, False
+            case ev.Turned():
+                self.stance = event.stance
+            case ev.Tripped():
+                self.tripped += event.commits
+                self.held = f"the tripwire: {event.reason}"
+                lead = Lead(kind="incident", subject=event.case, name="tripwire", title=f"Tripwire: {event.reason}")
+                self.cases[event.case] = Case(id=event.case, lead=lead, opened=at, tripwire=True)
+            case ev.Held():
+                self.held = event.by + (f": {event.reason}" if event.reason else "")
+            case ev.Resumed():
+                self.vouched.update(event.accepts)
+                self.held, self.tripped = "", []
+                for case in self.cases.values():
+                    if case.tripwire and case.phase == "open":
+                        case.phase, case.note = "closed", f"accepted by {event.by}"
+            case ev.Left():
+                self.left = True
+
+    def _apply_to_case(self, event: ev.Event, at: datetime) -> None:
+        match event:
+            case ev.Reported():
+                self.cases[event.case] = Case(id=event.case, lead=event.lead, opened=at, tests=event.tests)
+            case ev.Opened():
+                case = self.cases.setdefault(event.case, Case(id=event.case, lead=event.lead, opened=at))
+                case.lead, case.undoes = event.lead, event.undoes
+                self._reopen(case)
+            case ev.Parked():
+                case = self.cases[event.case]
+                case.phase, case.parked, case.keyed = "parked", event, case.landing and case.keyed
+                case.parked_under = (self.digest, self.last_by_people)
+                if event.fingerprint:
+                    self.refused[case.lead.subject, event.fingerprint] = (event.clause, event.reason)
+            case ev.Deferred():
+                case = self.cases[event.case]
+                self._reopen(case)
+                case.deferred, case.parked_under = event, (self.digest, self.last_by_people)
+            case ev.Progressed():
+                self.cases[event.case].progress = event.progress
+            case ev.AgentRan():
+                self.agent_runs.append((at, event.run))
+                self.cases[event.case].medic_tries += event.run.role == "medic" and event.run.ending != "rate-limit"
+            case ev.Closed():
+                self.cases[event.case].phase, self.cases[event.case].note = "closed", event.reason
+            case ev.Approved():
+                case = self.cases[event.case]
+                case.approved.add(case.step.fingerprint if case.step and event.step == "merge" else event.commit)
+            case ev.Retried():
+                self._retry(self.cases[event.case])
+            case ev.Reverted():
+                self._fail(self.cases[event.case], at, f"it was reverted by {event.commit[:10]}")
+                self.cases[event.case].undone_by = event.commit
+
+    def _apply_effect(self, event: ev.Event, at: datetime) -> None:
+        match event:
+            case ev.Keyed():
+                self.keyed[event.change.head] = event
+                for step in event.change.steps:
+                    self._reopen(self.cases[step.case])
+                    self.cases[step.case].phase, self.cases[step.case].keyed = "keyed", event
+            case ev.Merging():
+                self.merging = event.head
+            case ev.NotMerged():
+                self.merging = ""
+            case ev.Merged():
+                self._land(event, at)
+            case ev.Releasing():
+                self.releasing = event
+            case ev.Released() if self.releasing:
+                self._release(self.releasing, event, at)
+                self.releasing = None
+            case ev.Stopped():
+                self.live = ""
+            case ev.Credited():
+                self.outcomes.append(Outcome(event.source, event.power, event.commit, event.when))
+
+    def _reopen(self, case: Case) -> None:
+        case.phase, case.note = "open", ""
+        case.parked = case.deferred = case.landing = None
+
+    def _retry(self, case: Case) -> None:
+        case.medic_tries = case.inconclusive = 0
+        if case.landing and case.phase == "parked":
+            case.phase, case.parked = "merged", None
+        else:
+            self.refused = {key: why for key, why in self.refused.items() if key[0] != case.lead.subject}
+            self._reopen(case)
+            case.keyed, case.progress, case.undone_by, case.approved = None, None, "", set()
+
+    def _land(self, event: ev.Merged, at: datetime) -> None:
+        keyed = self.keyed[event.head]
+        self.head, self.merging = event.head, ""
+        for step in keyed.change.steps:
+            case = self.cases[step.case]
+            self._reopen(case)
+            case.phase, case.keyed = "merged", keyed
+            case.landing = Landing(step, at, event.level, event.why, event.head)
+            if case.undoes and isinstance(step.recipe, Revert):
+                self.cases[case.undoes].undone_by = step.commit
+                for other in self.cases.values():
+                    if other.landing and other.landing.step.commit in step.recipe.first:
+                        self._reopen(other)
+
+    def _release(self, intent: ev.Releasing, result: ev.Released, at: datetime) -> None:
+        cases = [self.cases[case] for case in intent.cases]
+        if result.verdict == "promote" and intent.purpose != "drill":
+            self.live, self.release_limit = intent.commit, 0
+            for case in cases:
+                case.phase = "live"
+            if intent.purpose == "release":
+                powers = {power for case in cases if case.step for power in case.step.powers}
+                self.outcomes += [Outcome("real", power, intent.commit, at) for power in sorted(powers)]
+        elif result.verdict == "roll-back" and intent.purpose == "release":
+            self.release_limit = result.limit
+            for blamed in result.blamed:
+                self._fail(self.cases[blamed], at, result.reason)
+        elif result.verdict == "inconclusive" and intent.purpose == "release":
+            for case in cases:
+                case.inconclusive += 1
+                case.note = f"its last release was inconclusive: {result.reason}"
+
+    def _fail(self, case: Case, at: datetime, reason: str) -> None:
+        case.phase, case.note = "rolled-back", reason
+        if step := case.step:
+            self.refused[case.lead.subject, step.fingerprint] = ("rolled-back", f"the same change failed: {reason}")
+            self.outcomes += [Outcome("failure", power, step.commit, at) for power in step.powers]
