@@ -21,6 +21,7 @@ def _own_machine():
             if name.startswith(("LOCUM_", "GIT_AUTHOR", "GIT_COMMITTER")) or name == "PYTHONDONTWRITEBYTECODE":
                 patch.delenv(name)
         patch.setenv("XDG_CACHE_HOME", str(CACHE))
+        patch.setenv("LOCUM_UPSTREAM", "off")
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("PATH", f"{os.environ['PATH']}:{Path(sys.executable).parent}")

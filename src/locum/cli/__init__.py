@@ -8,6 +8,7 @@ import typer
 # Each command is the function of its name in the module given, listed in the order of --help.
 _COMMANDS = {
     "init": "init",
+    "keys": "init",
     "scan": "scan",
     "check": "check",
     "prove": "prove",

@@ -155,7 +155,8 @@ class State(Struct, kw_only=True):
                 self._reopen(case)
             case ev.Parked():
                 case = self.cases[event.case]
-                case.phase, case.parked, case.keyed = "parked", event, case.landing and case.keyed
+                case.phase, case.parked = "parked", event
+                case.keyed = case.keyed if case.landing else None
                 case.parked_under = (self.digest, self.last_by_people)
                 if event.fingerprint:
                     self.refused[case.lead.subject, event.fingerprint] = (event.clause, event.reason)
