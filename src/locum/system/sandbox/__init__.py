@@ -31,16 +31,24 @@ class Finished:
         return f"{self.stdout}\n{self.stderr}".strip()[-characters:]
 
 
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    reason: str
+    hint: str = ""
+
+
 class Sandbox:
     """Safe to share between threads. `cache` is this project's package cache; `hide` must never be visible."""
 
     def __init__(self, project: Project, *, cache: Path | None = None, hide: Sequence[Path] = ()) -> None:
         self.project = project
         self._cache = cache
-        self._hide = hide
+        self.hide = hide
 
     def within(self, project: Project) -> "Sandbox":
-        return self if project == self.project else Sandbox(project, cache=self._cache, hide=self._hide)
+        return self if project == self.project else Sandbox(project, cache=self._cache, hide=self.hide)
 
     def run(
         self,
@@ -62,4 +70,25 @@ class Sandbox:
 
         Raises Outage where no sandbox passes its self-test.
         """
-        raise NotImplementedError
+        from locum.system.sandbox.job import Job
+
+        return Job(
+            project=self.project,
+            checkout=checkout,
+            command=command,
+            cwd=cwd,
+            hosts=(*self.project.hosts, *hosts) if network else None,
+            env=env,
+            stdin=stdin,
+            mounts=mounts,
+            hide=self.hide,
+            cache=self._cache,
+            fills_cache=fills_cache,
+            read_only=read_only,
+        ).run(seconds)
+
+
+def self_test() -> list[Check]:
+    from locum.system.sandbox import selftest
+
+    return selftest.run()

@@ -1,0 +1,101 @@
+"""One command in one sandbox."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from locum.rules.errors import Outage
+from locum.rules.mandate import Project, duration
+from locum.system import toolbox
+from locum.system.checkout import HOME, OBJECTS, OUT, TREE, Checkout
+from locum.system.sandbox import Finished, caches, running, selftest
+from locum.system.sandbox.running import MAX_OUTPUT, Running
+from locum.system.sandbox.walls import Walls
+
+if TYPE_CHECKING:
+    from locum.system.sandbox.network import Network
+
+# Through a shell, a missing folder or program is the command's failure and not the sandbox's.
+_ENTER = ("/bin/sh", "-c", 'cd "$1" && shift && exec "$@"', "sh")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """`hosts` is None for no network. `shares` are mounts that can be written. With `dials`, Locum can connect in."""
+
+    project: Project
+    checkout: Checkout
+    command: str | Sequence[str]
+    cwd: str | None = None
+    hosts: Sequence[str] | None = None
+    dials: bool = False
+    env: Mapping[str, str] = field(default_factory=dict)
+    stdin: bytes = b""
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    shares: Mapping[str, Path] = field(default_factory=dict)
+    hide: Sequence[Path] = ()
+    cache: Path | None = None
+    fills_cache: bool = False
+    read_only: bool = False
+
+    def run(self, seconds: float | None) -> Finished:
+        if seconds is None:
+            seconds = duration(self.project.timeout).total_seconds()
+        out, err = bytearray(), bytearray()
+        with self.started() as (sandbox, network):
+            started = time.monotonic()
+            limits = running.limits(sandbox, seconds, self.project.memory_mb, out, err)
+            stopped_by = sandbox.watch(out.extend, err.extend, limits)
+            took = time.monotonic() - started
+            stdout, stderr = (output[:MAX_OUTPUT].decode(errors="replace") for output in (out, err))
+            if not stopped_by and not sandbox.was_built():
+                raise Outage("the sandbox could not be built, or was ended from outside", stderr[-600:].strip())
+        status = sandbox.process.returncode
+        if not network:
+            return Finished(status, stdout, stderr, took, stopped_by)
+        failure = f"{stdout[-8000:]}\n{stderr[-8000:]}" if status else ""
+        return Finished(status, stdout, stderr + network.remarks(failure), took, stopped_by, network.failed(failure))
+
+    @contextmanager
+    def started(self) -> Iterator[tuple[Running, "Network | None"]]:
+        selftest.require()
+        with ExitStack() as stack:
+            walls = self._walls()
+            caches.furnish(walls, self.checkout, self.cache, stack, fills=self.fills_cache)
+            place = self.project.path if self.cwd is None else self.cwd
+            walls.env |= caches.for_pnpm(self.checkout, place)
+            words = ("sh", "-c", self.command) if isinstance(self.command, str) else self.command
+            command = [*_ENTER, str(PurePosixPath(TREE, place)), *words]
+            network = None
+            if self.hosts is not None:
+                from locum.system.sandbox.network import Network
+
+                network = Network(self.hosts, stack)
+                network.furnish(walls)
+                command = network.launcher(dials=self.dials) + command
+            walls.env |= {**self.project.env, **self.env}
+            keep = [network.inner_end.fileno()] if network else []
+            sandbox = stack.enter_context(running.start(walls, command, self.stdin, keep))
+            if network:
+                network.open()
+            yield sandbox, network
+
+    def _walls(self) -> Walls:
+        walls = Walls(self.hide, self.project.memory_mb)
+        walls.show(self.checkout.tree, TREE, writable=not self.read_only)
+        walls.show(self.checkout.home, HOME, writable=True)
+        walls.show(self.checkout.out, OUT, writable=True)
+        if self.checkout.objects.exists():
+            walls.show(self.checkout.objects, OBJECTS)
+        for inside, source in self.mounts.items():
+            walls.show(source, inside)
+        for inside, source in self.shares.items():
+            walls.show(source, inside, writable=True)
+        if self.project.tools:
+            prefix = toolbox.install(self.project.tools)
+            walls.show(prefix)
+            walls.env["PATH"] = f"{prefix / 'bin'}:{walls.env['PATH']}"
+        return walls
