@@ -5,7 +5,9 @@ import pytest
 from locum.agents.keys import Key
 from locum.agents.protocol import read_last_line
 from locum.rules.errors import Outage, Refusal
+from locum.rules.mandate import Agents
 from tests.support.agents import inline, say, write
+from tests.support.repository import a_mandate
 
 YES = '{"ok": true, "reason": "Fine."}'
 
@@ -89,13 +91,15 @@ def test_what_a_test_run_leaves_behind_is_no_edit(desk):
     assert desk.written(desk.ask(inline(f"{litter}\n{say(True)}")).edits) == {"app.py": "mended"}
 
 
-@pytest.mark.parametrize("command", ["sh tools/author.sh", "true && bash -e './tools/author.sh'", "./tools/author.sh"])
-def test_a_change_cannot_supply_the_agents_script(desk, command):
-    desk.repository.commit({"tools/author.sh": say(False)})
-    changed = desk.repository.commit({"tools/author.sh": say(True)})
+@pytest.mark.parametrize("path", ["tools/author.sh", "AGENTS.md"])
+def test_a_change_cannot_supply_the_agents_script_or_instructions(desk, path):
+    agent = inline("sh tools/author.sh")
+    desk.shop = desk.repository.workshop(a_mandate(agents=Agents(author=agent)))
+    desk.repository.commit({"tools/author.sh": say(False), "AGENTS.md": "Be careful."})
+    changed = desk.repository.commit({path: say(True)})
     desk.repository.git("reset", "--hard", "HEAD^")
-    with pytest.raises(Refusal, match=r"tools/author\.sh"):
-        desk.ask(inline(command), tree=changed)
+    with pytest.raises(Refusal, match=path):
+        desk.ask(agent, tree=changed)
 
 
 def test_the_key_is_not_shown_with_a_failed_runs_output(desk, monkeypatch):

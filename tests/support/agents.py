@@ -49,4 +49,5 @@ REFUSE_ALL = script(witness=say(False, "I do not trust it."))
 
 
 def inline(text, **settings):
+    """Not for a mandate's author: files that a mandate's commands name are protected from change."""
     return Agent(command=text, **settings)

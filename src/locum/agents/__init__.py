@@ -52,7 +52,7 @@ def ask(shop: Workshop, agent: Agent, role: Role, brief: str, checkout: Checkout
         reason = key.hidden(answer.reason)[:_MAX_REASON]
         return replace(answer, reason=reason, clause=key.hidden(answer.clause), files=files, edits=edits)
 
-    message, detail = f"the {seat}'s {role} run {outcome.trouble}", key.hidden(outcome.detail)[-2000:]
+    message, detail = f"the {role} run {outcome.trouble}", key.hidden(outcome.detail)[-2000:]
     if outcome.passing:
         raise Outage(message, detail)
     if outcome.ending == "cap" and not had_whole_day:

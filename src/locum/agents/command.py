@@ -5,21 +5,18 @@ import re
 
 from locum.agents import briefs
 from locum.agents.protocol import EDITORS, Job, Outcome, read_last_line
+from locum.rules import scope
 from locum.rules.errors import Refusal
 
 _BUSY = re.compile(r"rate[ _-]?limit|too many requests|overloaded|quota exceeded|service unavailable")
-# A word in the place of a program, or of an interpreter's script.
-_RUNS = re.compile(
-    r"""(?:^|[;&|(]|\b(?:(?:ba|da|z)?sh|python[\d.]*|node|run|source)\s)(?=\s*(?:-\S+\s+)*["']?([^\s"';&|()]+))"""
-)
+_STEERING = ("protected.judges", "protected.agent-instructions")
 
 
 def check_script(job: Job, tree: str) -> None:
-    """The script gets the key, so neither a change nor the project's setup may have rewritten it."""
-    named = {os.path.normpath(word) for word in _RUNS.findall(job.agent.command or "")}
+    """The program gets the key, so neither a change nor the project's setup may have rewritten what steers it."""
     for change in job.shop.git.diff(job.checkout.commit, tree):
-        if change.path in named:
-            raise Refusal(job.clause, f"{change.path}, which the agent's command runs, is not the default branch's")
+        if not change.added and scope.forbidding_clause(job.shop.mandate, change.path) in _STEERING:
+            raise Refusal(job.clause, f"{change.path} steers the agent, and differs from the default branch's")
 
 
 def run(job: Job) -> Outcome:

@@ -22,8 +22,6 @@ from locum.rules.usage import Ending
 
 # The banner comes with a check for new releases, and Locum calls nobody that the mandate does not name.
 pydantic_ai.BANNER_ENABLED = False
-# A model without a known price is recorded as such, and the token limits still hold.
-warnings.filterwarnings("ignore", category=pydantic_ai.CostNotFoundWarning)
 
 _MAX_NOTES = 20_000
 
@@ -46,11 +44,15 @@ _TROUBLES: tuple[tuple[type[Exception], Ending, str, bool], ...] = (
 def run(job: Job) -> Outcome:
     usage = RunUsage()
     try:
-        outcome = asyncio.run(_converse(job, _model(job), usage))
+        # A model without a known price is recorded as such, and the token limits still hold.
+        with warnings.catch_warnings(action="ignore", category=pydantic_ai.CostNotFoundWarning):
+            outcome = asyncio.run(_converse(job, _model(job), usage))
     except tuple(kind for kind, *_ in _TROUBLES) as error:
-        ending, trouble, passing = next(row[1:] for row in _TROUBLES if isinstance(error, row[0]))
+        # llama.cpp has a name of its own for a full context.
+        kind = exceptions.ModelContextWindowExceededError if "exceed_context_size" in str(error) else type(error)
+        ending, trouble, passing = next(row[1:] for row in _TROUBLES if issubclass(kind, row[0]))
         outcome = Outcome(ending=ending, trouble=trouble, passing=passing, detail=str(error))
-    counted = not usage.unmeasured_requests or usage.total_tokens > 0
+    counted = usage.total_tokens > 0
     return replace(
         outcome,
         input_tokens=usage.input_tokens if counted else None,
