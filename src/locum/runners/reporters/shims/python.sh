@@ -1,0 +1,5 @@
+case :$PYTHONPATH: in
+*:"$here/python":*) ;;
+*) export PYTHONPATH="$here/python${PYTHONPATH:+:$PYTHONPATH}" ;;
+esac
+exec "$real" "$@"
