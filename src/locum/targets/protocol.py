@@ -44,6 +44,9 @@ class Target(Protocol):
     def start(self, artefact: Artefact, *, sabotaged: bool = False) -> Revision:
         """Runs it in production with no traffic. A sabotaged revision, for drills, is made never to start."""
 
+    def output(self, revision: Revision) -> str:
+        """The end of what a staged revision has printed, or where to read it. Asked inside the `stage` block."""
+
     def split(self, candidate: Revision, percent: int) -> AbstractContextManager[Callable[[], bool]]:
         """Gives the candidate its share until the block ends. Call what it yields every second or two.
 
