@@ -66,6 +66,18 @@ class Advisories:
                     raise
         return []
 
+    def remedy(self, package: Package) -> str | None:
+        """The lowest later version that is left with no flaw that has a fix. None when no flaw of this one has."""
+        return self._feed(package.ecosystem).ask(lambda index: matching.remedy(package, _claims(package, index)))
+
+    def covers(self, ecosystem: str) -> bool:
+        """False for a release, like Debian:8, that the data says nothing about."""
+        return ":" not in ecosystem or self._feed(ecosystem).ask(lambda index: bool(index.get(f"covers {ecosystem}")))
+
+    def go_reports(self, module: str) -> list[bytes]:
+        """The Go team's reports on any version of a module, as the JSON that govulncheck reads."""
+        return self._feed("Go").ask(lambda index: index.get(f"go {module}"))
+
     def _feed(self, ecosystem: str) -> Feed:
         family = ecosystem.partition(":")[0]
         if family not in self._osv:
@@ -93,9 +105,14 @@ class Advisories:
         return None
 
 
-def _flaws(package: Package, index: Index) -> list[tuple[Finding, list[Claim]]]:
+def _claims(package: Package, index: Index) -> list[Claim]:
     rows = index.get(f"package {package.ecosystem} {normalised(package.ecosystem, package.name)}")
-    found = matching.flaws(package, [_CLAIM.decode(row) for row in rows]) if rows else ()
+    return [_CLAIM.decode(row) for row in rows]
+
+
+def _flaws(package: Package, index: Index) -> list[tuple[Finding, list[Claim]]]:
+    claims = _claims(package, index)
+    found = matching.flaws(package, claims) if claims else ()
     return [
         (replace(finding, ids=tuple(name for name in finding.ids if not index.get(f"withdrawn {name}"))), claims)
         for finding, claims in found

@@ -1,5 +1,6 @@
 """Which of the claims about a package hold for one version, and what they add up to."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -14,15 +15,40 @@ _FAMILIAR = ("CVE", "GHSA")
 
 def flaws(package: Package, claims: Sequence[Claim]) -> Iterator[tuple[Finding, list[Claim]]]:
     """Claims are joined whether they match or not, so that a flaw has the same ids in every version."""
-    matched = {claim.id for claim in _matching(package.ecosystem, package.version, claims)}
+    matched = {claim.id for claim in _matching(package.ecosystem, _as_matched(package), claims)}
     for group in _joined(claims) if matched else ():
         if any(claim.id in matched for claim in group):
             yield _finding(package, sorted(group, key=lambda claim: (claim.id not in matched, claim.id))), group
 
 
+def remedy(package: Package, claims: Sequence[Claim]) -> str | None:
+    """The highest of the fixes may have flaws of its own, or be on a branch that another fix reached later."""
+    ecosystem, version, groups, found = package.ecosystem, _as_matched(package), _joined(claims), None
+    while True:
+        matched = {claim.id for claim in _matching(ecosystem, version, claims)}
+        open_flaws = [group for group in groups if any(claim.id in matched for claim in group)]
+        fixes = [
+            fixed
+            for group in open_flaws
+            if (fixed := _fixed(ecosystem, version, group)) and not _may_hold_the_fix(package, fixed, group)
+        ]
+        if not fixes:
+            return found
+        found = version = max(fixes, key=lambda fixed: order(ecosystem, fixed))
+
+
+def _as_matched(package: Package) -> str:
+    if package.ecosystem == "PyPI":
+        # A local build, like 6.4+corp.1, has the flaws of the release that it was made from.
+        return package.version.partition("+")[0]
+    if package.name == "stdlib" and re.fullmatch(r"1\.[0-9]+", package.version) and package.ecosystem == "Go":
+        # An image like golang:1.22 is the newest of its series: only flaws that no 1.22.x mends are certain.
+        return f"{package.version}.999"
+    return package.version
+
+
 def _matching(ecosystem: str, version: str, claims: Sequence[Claim]) -> list[Claim]:
-    # A local build, like 6.4+corp.1, has the flaws of the release that it was made from.
-    key = order(ecosystem, version.partition("+")[0] if ecosystem == "PyPI" else version)
+    key = order(ecosystem, version)
     listed = set().union(*(claim.versions for claim in claims))
     spellings = {other for other in listed if other == version or order(ecosystem, other) == key}
     return [
@@ -60,7 +86,7 @@ def _finding(package: Package, group: list[Claim]) -> Finding:
     names = {name for claim in group for name in (claim.id, *claim.aliases)}
     score = max((s for claim in group for vector in claim.vectors if (s := _cvss(vector)) is not None), default=None)
     malware = any(name.startswith("MAL-") for name in names) or any(claim.malware for claim in group)
-    fixed = _fixed(package, group)
+    fixed = _fixed(package.ecosystem, _as_matched(package), group)
     return Finding(
         ecosystem=package.ecosystem,
         package=package.name,
@@ -72,22 +98,21 @@ def _finding(package: Package, group: list[Claim]) -> Finding:
         ships=package.ships,
         cvss=score,
         malware=malware,
-        doubtful=package.ecosystem == "Go" and _may_hold_the_fix(package.version, fixed, group),
+        doubtful=_may_hold_the_fix(package, fixed, group),
     )
 
 
-def _fixed(package: Package, group: list[Claim]) -> str | None:
-    ecosystem = package.ecosystem
+def _fixed(ecosystem: str, current: str, group: list[Claim]) -> str | None:
     named = {event["fixed"] for claim in group for span in claim.ranges for event in span if "fixed" in event}
     for key, version in sorted((order(ecosystem, version), version) for version in named):
-        if key > order(ecosystem, package.version) and not _matching(ecosystem, version, group):
+        if key > order(ecosystem, current) and not _matching(ecosystem, version, group):
             return version
     return None
 
 
-def _may_hold_the_fix(version: str, fixed: str | None, group: list[Claim]) -> bool:
+def _may_hold_the_fix(package: Package, fixed: str | None, group: list[Claim]) -> bool:
     """A pseudo-version is numbered after the last tag that Go understands, which may be years behind its commit."""
-    made = commit_time(version)
+    made = commit_time(package.version) if package.ecosystem == "Go" else None
     if not made or not fixed:
         return False
     mended = commit_time(fixed) or min((claim.published for claim in group if claim.published), default=None)

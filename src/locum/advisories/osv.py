@@ -1,7 +1,8 @@
 """OSV's records, and the rows that an ecosystem's archive of them becomes.
 
 The rows are `package ECOSYSTEM NAME` (a Claim for each record), `record ID`, and `alias ID` (the id of each record
-that lists it). A withdrawn record leaves only `withdrawn ID`.
+that lists it), and `covers ECOSYSTEM`. A withdrawn record leaves only `withdrawn ID`. The Go team's reports are also
+kept whole, as `go MODULE`.
 """
 
 from collections.abc import Iterator
@@ -109,24 +110,35 @@ class _Entry(Struct):
     database_specific: _Specific | None = None
 
 
+_Packages = dict[tuple[str, str], list[_Affected]]
+
+
 def rows(family: str, archive: IO[bytes]) -> Rows:
-    newest, claims = "", 0
-    for entry, packed in _entries(archive):
+    newest, withdrawn = "", False
+    covered: set[str] = set()
+    for entry, original, packed in _entries(archive):
         # Some records are dated in the year 1, and some after the archive that holds them was made.
         newest = max(newest, *(day if "1970" < day <= packed else "" for day in (entry.modified, entry.published)))
         if entry.withdrawn:
+            withdrawn = True
             yield f"withdrawn {entry.id}", b""
             continue
-        for key, value in _rows_of(entry, family):
-            claims += key.startswith("package ")
-            yield key, value
-    if not claims:
+        packages: _Packages = {}
+        for part in entry.affected or ():
+            if part.package.ecosystem.partition(":")[0] == family:
+                covered.add(part.package.ecosystem)
+                packages.setdefault((part.package.ecosystem, normalised(family, part.package.name)), []).append(part)
+        yield from _rows_of(entry, packages)
+        if entry.id.startswith("GO-"):
+            yield from ((f"go {module}", original) for _, module in packages)
+    if not covered and not withdrawn:
         raise ValueError(f"it holds no record about {family}")
+    yield from ((f"covers {ecosystem}", b"") for ecosystem in covered)
     yield "date", (newest[:10] or "undated").encode()
 
 
-def _entries(archive: IO[bytes]) -> Iterator[tuple[_Entry, str]]:
-    """Each record, with a day that it cannot be newer than."""
+def _entries(archive: IO[bytes]) -> Iterator[tuple[_Entry, bytes, str]]:
+    """Each record, parsed and as it came, with a day that it cannot be newer than."""
     import zipfile
 
     decoder = msgspec.json.Decoder(_Entry)
@@ -143,16 +155,13 @@ def _entries(archive: IO[bytes]) -> Iterator[tuple[_Entry, str]]:
                 name = member.filename
                 if member.file_size > _MAX_RECORD:
                     raise ValueError(f"{name} is larger than the limit of {_MAX_RECORD >> 20} MiB")
-                yield decoder.decode(bundle.read(member)), limit
+                original = bundle.read(member)
+                yield decoder.decode(original), original, limit
     except (zipfile.BadZipFile, msgspec.DecodeError, NotImplementedError) as error:
         raise ValueError(f"{name}: {error}") from error
 
 
-def _rows_of(entry: _Entry, family: str) -> Rows:
-    packages: dict[tuple[str, str], list[_Affected]] = {}
-    for part in entry.affected or ():
-        if part.package.ecosystem.partition(":")[0] == family:
-            packages.setdefault((part.package.ecosystem, normalised(family, part.package.name)), []).append(part)
+def _rows_of(entry: _Entry, packages: _Packages) -> Rows:
     upstream = entry.upstream or ()
     # DEBIAN-CVE-2024-1 is Debian's name for CVE-2024-1; a bulletin that fixes several flaws is no alias of them.
     aliases = (*(entry.aliases or ()), *(other for other in upstream if entry.id.endswith(other)))
@@ -169,7 +178,7 @@ def _rows_of(entry: _Entry, family: str) -> Rows:
             [span.events for part in parts for span in part.ranges or () if span.type != "GIT"],
             [version for part in parts for version in part.versions or ()],
             summary,
-            [given.score for scored in (entry, *parts) for given in scored.severity or ()],
+            [given.score for scores in (entry.severity, *(part.severity for part in parts)) for given in scores or ()],
             extra.severity if isinstance(extra.severity, str) else "",
             malware,
             published,

@@ -3,9 +3,12 @@
 import re
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Severity = Literal["critical", "high", "medium", "low", "unknown"]
+
+# The type in a package URL, and the ecosystem that it stands for.
+PURL_TYPES = {"pypi": "PyPI", "npm": "npm", "golang": "Go", "deb": "Debian", "apk": "Alpine"}
 
 
 def normalised(ecosystem: str, name: str) -> str:
@@ -18,6 +21,7 @@ class Package(Struct, frozen=True):
 
     `ships` is false only when the lock shows that nothing but development needs it. `source` is its index and
     `hosts` are where its files are downloaded from, as far as the lock says. `parents` names what depends on it.
+    `downloads` are pairs of a URL or file name and a hash, either of which may be empty.
     """
 
     ecosystem: str
@@ -28,6 +32,7 @@ class Package(Struct, frozen=True):
     source: str = ""
     hosts: tuple[str, ...] = ()
     parents: tuple[str, ...] = ()
+    downloads: tuple[tuple[str, str], ...] = ()
 
 
 class Unchecked(Struct, frozen=True):
@@ -43,12 +48,27 @@ class Unchecked(Struct, frozen=True):
 
 
 class Lock(Struct, frozen=True):
-    """`members` names the project's own packages."""
+    """`members` names the project's own packages, and `groups` what each development group asks for.
+
+    `includes` are the paths of further requirements files that this one brings in.
+    """
 
     path: str
     packages: tuple[Package, ...]
     unchecked: tuple[Unchecked, ...]
     members: tuple[str, ...] = ()
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    includes: tuple[str, ...] = ()
+
+    @property
+    def needs(self) -> dict[str, set[str]]:
+        """What each package depends on, by name. Empty for a format that does not say."""
+        needs: dict[str, set[str]] = {}
+        children = [(one.name, one.parents) for one in self.packages]
+        for name, parents in children + [(one.package, one.parents) for one in self.unchecked]:
+            for parent in parents:
+                needs.setdefault(parent, set()).add(name)
+        return needs
 
 
 class Finding(Struct, frozen=True, kw_only=True):

@@ -10,8 +10,21 @@ from locum.rules.errors import BadInput
 
 _FORMATS = {
     "uv": r"uv\.lock",
+    "poetry": r"poetry\.lock",
+    "pipenv": r"Pipfile\.lock",
+    "pylock": r"pylock(?:\.[^./]+)?\.toml",
+    "requirements": r"(?:[^/]*[-_.])?requirements(?:[-_.][^/]*)?\.(?:txt|lock)|requirements/(?:[^/]+/)?[^/]+\.txt",
+    "npm": r"package-lock\.json|npm-shrinkwrap\.json",
+    "yarn": r"yarn\.lock",
+    "pnpm": r"pnpm-lock\.yaml",
+    "go": r"go\.mod",
+    "cyclonedx": r"[^/]+\.cdx\.json|s?bom\.json",
 }
 _NAMES = re.compile("(?:^|/)(?:" + "|".join(f"(?P<{name}>{pattern})" for name, pattern in _FORMATS.items()) + ")$")
+_KNOWN = (
+    "It reads uv.lock, poetry.lock, Pipfile.lock, pylock.toml, requirements (.txt), package-lock.json, yarn.lock,"
+    " pnpm-lock.yaml, go.mod and CycloneDX (.json)."
+)
 _CONFLICT = re.compile(r"\n(?:<{7}|>{7}|={7})(?![^ \n])")
 
 
@@ -26,9 +39,12 @@ def is_lock(path: str) -> bool:
 
 def read(path: str, read: Read, groups: Collection[str] = ()) -> Lock:
     """`read` gives files by their path in the repository. `groups` are development groups that ship."""
-    kind = format_of(path)
+    # A file that is asked for by name needs only the ending of a format whose names are free.
+    kind = format_of(path) or {"txt": "requirements", "in": "requirements", "json": "cyclonedx"}.get(
+        path.rpartition(".")[2]
+    )
     if kind is None:
-        raise BadInput(f"{path} is not a kind of lock file that Locum reads")
+        raise BadInput(f"{path} is not a kind of lock file that Locum reads", _KNOWN)
     content = read(path)
     if content is None:
         raise BadInput(f"{path} is missing")
@@ -37,7 +53,8 @@ def read(path: str, read: Read, groups: Collection[str] = ()) -> Lock:
         if conflict := _CONFLICT.search(f"\n{text}"):
             line = text.count("\n", 0, conflict.start()) + 1
             raise BadInput(f"{path} has an unresolved merge conflict at line {line}", "Resolve it, then lock again.")
-        graph: Graph = import_module(f"{__name__}.{kind}").read(LockFile(path, text, read, groups))
+        file = LockFile(path, text, read, groups)
+        graph: Graph = import_module(f"{__name__}.{kind}").read(file)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} cannot be read: {error}", "Restore the file, or lock again.") from error
-    return graph.lock(path)
+    return graph.lock(file)

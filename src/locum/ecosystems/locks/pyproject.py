@@ -21,6 +21,11 @@ class Pyproject(Struct, rename="kebab"):
     tool: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def always(self) -> list[str]:
+        """What is needed on every platform, and so must be in any lock."""
+        return [name_in(line) for line in (self.project or _Project()).dependencies if ";" not in line]
+
+    @property
     def shipping(self) -> list[str]:
         project = self.project or _Project()
         extras = (line for lines in project.optional_dependencies.values() for line in lines)

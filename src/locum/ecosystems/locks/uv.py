@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from locum.ecosystems.locks.graph import GIT, LOCAL, URL, CutShort, Entry, Graph, LockFile, Unreadable, hosts_of
+from locum.ecosystems.locks.graph import GIT, LOCAL, URL, CutShort, Entry, Graph, LockFile, Unreadable
 from locum.ecosystems.locks.pyproject import pyproject_beside
 from locum.rules.dependencies import normalised
 
@@ -20,6 +20,7 @@ class _Need(Struct):
 
 class _Download(Struct):
     url: str = ""
+    hash: str = ""
 
 
 class _Package(Struct, rename="kebab"):
@@ -79,11 +80,11 @@ def read(file: LockFile) -> Graph:
             graph.shipping += keys(needs) if member else ()
         for group, needs in package.dev_dependencies.items() if member else ():
             graph.entries[at, ""].needs += keys(needs)
-            (graph.shipping if file.ships(group) else graph.development).extend(keys(needs))
+            graph.groups[group] += keys(needs)
     # A workspace whose root is no package keeps that root's needs here.
     for group, asked in {"": manifest.requirements, **manifest.dependency_groups}.items():
         needs = [_Need(one["name"], extra=one.get("extras", [])) for one in asked if _is_locked(one, positions)]
-        (graph.development if group and not file.ships(group) else graph.shipping).extend(keys(needs))
+        (graph.groups[group] if group else graph.shipping).extend(keys(needs))
     _require_the_project(file, document)
     return graph
 
@@ -102,8 +103,8 @@ def _entry(package: _Package, needs: list[Hashable], member: bool) -> Entry:
         raise Unreadable(f"{package.name} has no version")
     reason = "" if package.is_root else {"registry": "", "git": GIT, "url": URL}.get(kind, LOCAL)
     source = package.source["registry"] if kind == "registry" else " ".join(sum(package.source.items(), ()))
-    hosts = hosts_of(download.url for download in (package.sdist, *package.wheels) if download)
-    return Entry(normalised("PyPI", package.name), package.version, source, hosts, needs, reason, member)
+    downloads = [(one.url, one.hash) for one in (package.sdist, *package.wheels) if one]
+    return Entry(normalised("PyPI", package.name), package.version, source, downloads, needs, reason, member)
 
 
 def _require_the_project(file: LockFile, document: _Document) -> None:
