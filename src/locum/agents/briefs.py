@@ -34,7 +34,8 @@ def _visible(match: re.Match[str]) -> str:
 
 
 def report(lead: Lead) -> str:
-    return fenced("the report", f"{lead.title}\n\n{lead.body}")
+    flaws = (f"{', '.join(one.ids)} in {one.package} {one.version}, fixed in {one.fixed}" for one in lead.flaws)
+    return fenced("the report", "\n".join([lead.title, "", lead.body, *flaws]))
 
 
 def project(mandate: Mandate) -> str:
