@@ -1,20 +1,32 @@
 """`locum init` and `locum keys`."""
 
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from locum.cli.output import HERE, Directory, Json, perform, say, table
 from locum.rules.text import one_line, some
+from locum.system import clock
 
 if TYPE_CHECKING:
     from locum.rounds.fitting import Pair, Written
+    from locum.rounds.fitting.wording import Fitting
+
+_OUTCOMES = {"works": (0, "good"), "fails": (1, "bad"), "unknown": (2, "warn")}
 
 
-def init(directory: Directory = HERE, as_json: Json = False) -> None:
+def init(
+    and_try: Annotated[
+        bool, typer.Option("--try", help="Also run each part's setup and tests in the sandbox. Can be repeated.")
+    ] = False,
+    directory: Directory = HERE,
+    as_json: Json = False,
+) -> None:
     """Write a mandate fitted to this repository, and make the keys."""
-    from locum.rounds.fitting import initialise
+    from locum.rounds.fitting import initialise, initialise_and_try
 
-    perform(lambda: initialise(directory, datetime.now(UTC).date()), _show_written, as_json)
+    work = initialise_and_try if and_try else initialise
+    perform(lambda: work(directory, clock.now().date()), _show_written, as_json, _status)
 
 
 def keys(directory: Directory = HERE, as_json: Json = False) -> None:
@@ -24,9 +36,25 @@ def keys(directory: Directory = HERE, as_json: Json = False) -> None:
     perform(make_pair, _show_pair, as_json)
 
 
+def _status(written: "Written") -> int:
+    return max((_OUTCOMES[trial.outcome][0] for trial in written.trials), default=0)
+
+
 def _show_written(written: "Written") -> None:
-    found = written.found
-    say(f"Wrote {written.mandate}", "good")
+    if written.found and written.pair:
+        say(f"Wrote {written.mandate}", "good")
+        _show_found(written.found, written.pair)
+    for trial in written.trials:
+        say(f"[{trial.part}] {trial.outcome} ({trial.seconds} s): {trial.reason}", _OUTCOMES[trial.outcome][1])
+        for line in trial.output.splitlines()[-12:]:
+            say(f"    {line}", "faint")
+    if _status(written):
+        say("\nMend the commands in MANDATE.md, then run `locum init --try` again.")
+    elif written.found:
+        _show_next(tried=bool(written.trials))
+
+
+def _show_found(found: "Fitting", pair: "Pair") -> None:
     rows = [
         ("maintainer" if index else "steward", one_line(f"{person.name} <{some(person.addresses, 3)}>"))
         for index, person in enumerate(found.maintainers)
@@ -34,13 +62,18 @@ def _show_written(written: "Written") -> None:
     rows.append(("term", f"until {found.until}"))
     rows += [(f"never.{clause}", some(patterns, 3)) for clause, patterns in found.never.items()]
     for name, part in found.parts.items():
-        commands = {"setup": part.setup, "build": part.build, "test": part.test or "none found"}
+        needs = {"tools": ", ".join(part.tools), "services": ", ".join(part.services)}
+        commands = needs | {"setup": part.setup, "build": part.build, "test": part.test or "none found"}
         rows += [(f"{name}.{key}", command) for key, command in commands.items() if command]
-    rows += [("private key", path) for path in written.pair.private]
+    rows += [("private key", path) for path in pair.private]
     table(rows)
+
+
+def _show_next(tried: bool) -> None:
     say("\nNext", "strong")
     steps = [
         ("Read MANDATE.md", "it is a guess from the history and files, and says what Locum may do"),
+        *([] if tried else [("locum init --try", "runs its setup and test commands in the sandbox")]),
         ("git add MANDATE.md && git commit", "it counts once it is on the default branch"),
         ("locum doctor", "says what is missing"),
         ("locum run", "does one round"),

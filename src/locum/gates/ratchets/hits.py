@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import PurePosixPath
 
 from msgspec import Struct
-from pathspec import GitIgnoreSpec
 
 from locum.rules.changes import Check
 from locum.rules.mandate import Mandate
+from locum.rules.scope import matches
 from locum.rules.text import count, one_line, some
 
 _SHOWN = 50
@@ -35,11 +35,11 @@ class Unfinished(Exception):
 
 
 def tests_among(paths: Iterable[str], mandate: Mandate) -> set[str]:
-    parts = [(part.path, GitIgnoreSpec.from_lines(part.tests)) for part in mandate.parts.values()]
     return {
         str(path)
         for path in map(PurePosixPath, paths)
-        if any(path.is_relative_to(folder) and tests.match_file(path.relative_to(folder)) for folder, tests in parts)
+        for part in mandate.parts.values()
+        if path.is_relative_to(part.path) and matches(part.tests, str(path.relative_to(part.path)))
     }
 
 

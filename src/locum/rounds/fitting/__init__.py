@@ -6,11 +6,14 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from locum.rounds.fitting import paths, people, wording
 from locum.rounds.fitting.parts import parts
 from locum.rounds.fitting.tree import Tree
+from locum.rounds.fitting.trial import Trial, try_parts
 from locum.rounds.fitting.wording import Fitting
+from locum.rules import mandate_text
 from locum.rules.errors import BadInput
 from locum.rules.mandate import MANDATE_PATH, Keys
 from locum.system import signing
@@ -28,9 +31,12 @@ class Pair(Struct, frozen=True):
 
 
 class Written(Struct, frozen=True):
+    """`found` and `pair` are None when a mandate that was already there has only been tried."""
+
     mandate: str
-    found: Fitting
-    pair: Pair
+    found: Fitting | None
+    pair: Pair | None
+    trials: tuple[Trial, ...] = ()
 
 
 def fit(git: Git, commit: str, *, steward: str, keys: Keys, today: date) -> str:
@@ -44,13 +50,22 @@ def initialise(folder: Path, today: date) -> Written:
     if existing := mandate_in(git.path):
         raise BadInput(
             f"{existing} already exists, and is never overwritten",
-            "Edit it, or move it away to start again. `locum keys` replaces lost keys.",
+            "Edit it and run `locum init --try`, or move it away to start again. `locum keys` replaces lost keys.",
         )
     found = _survey(git, "HEAD", _user(git), today)
     pair = make_pair()
     with (git.path / MANDATE_PATH).open("x", encoding="utf-8") as file:
         file.write(wording.mandate(found, pair.keys))
     return Written(str(git.path / MANDATE_PATH), found, pair)
+
+
+def initialise_and_try(folder: Path, today: date) -> Written:
+    """A mandate that is there already is tried as it stands, so that it can be edited and tried again."""
+    git = repository_at(folder)
+    existing = mandate_in(git.path)
+    written = Written(str(existing), None, None) if existing else initialise(folder, today)
+    mandate = mandate_text.parse(mandate_text.decode(Path(written.mandate).read_bytes()))
+    return replace(written, trials=tuple(try_parts(git, mandate)))
 
 
 def make_pair() -> Pair:

@@ -6,10 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from locum.rounds.fitting import paths
+from locum.rounds.fitting.toolchains import Toolchain, Version, numbers
 from locum.rounds.fitting.tree import Tree, table
 from locum.rules.mandate import Project
 
-MARKS = r"uv\.lock|poetry\.lock|Pipfile\.lock|pyproject\.toml|setup\.py|requirements[\w.-]*\.txt"
+LOCKS = r"uv\.lock|poetry\.lock|Pipfile\.lock"
+MANIFESTS = r"pyproject\.toml|setup\.py|manage\.py|requirements[\w.-]*\.txt"
+RUNNER = r"\bpytest\b|manage\.py test|-m unittest"
+TOOLCHAIN = Toolchain("python", "python", (".python-version", "runtime.txt"), 2, at_hand=(3, 11))
 
 _TESTS = r"(.*/)?(test_[^/]*|[^/]*_test|tests?)\.py"
 _PYTEST = re.compile(r"""(^|["'])pytest\b""", re.IGNORECASE | re.MULTILINE)
@@ -20,7 +24,7 @@ def fit(tree: Tree) -> Project:
     manifest = table(tree.data("pyproject.toml"))
     tools: tuple[str, ...] = ()
     if "uv.lock" in tree:
-        setup, has_pytest = _uv(manifest, "--locked")
+        setup, has_pytest = _uv(tree, manifest)
         run, add = "uv run --no-sync ", "uv pip install"
     elif "poetry.lock" in tree or ("poetry" in table(manifest, "tool") and "project" not in manifest):
         setup, has_pytest = _poetry(manifest)
@@ -42,6 +46,11 @@ def fit(tree: Tree) -> Project:
     return Project(path=tree.path, setup=setup, test=run + test, tests=patterns, tools=tools)
 
 
+def floor(tree: Tree) -> Version:
+    allowed = str(table(tree.data("pyproject.toml"), "project").get("requires-python"))
+    return max(numbers(" ".join(re.findall(r"[>~=]=\s*([\d.]+)", allowed))), default=())
+
+
 def _runner(tree: Tree, tests: list[str], has_pytest: bool, installed: bool) -> str:
     settings = tree.text("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini", "conftest.py")
     manage = tree.matching(r"([^/]+/)?manage\.py")
@@ -57,16 +66,19 @@ def _runner(tree: Tree, tests: list[str], has_pytest: bool, installed: bool) -> 
     return "pytest" if installed or "pythonpath" in settings or "conftest.py" in tree else "python -m pytest"
 
 
-def _uv(manifest: dict[str, Any], lock: str) -> tuple[str, bool]:
+def _uv(tree: Tree, manifest: dict[str, Any]) -> tuple[str, bool]:
     settings, groups = table(manifest, "tool", "uv"), table(manifest, "dependency-groups")
     default = settings.get("default-groups", ["dev"])
     default = list(groups) if default == "all" else default if isinstance(default, list) else []
     always = [table(manifest, "project").get("dependencies"), settings.get("dev-dependencies")]
     always += [groups.get(str(name)) for name in default]
+    if "workspace" in settings:
+        members = (table(tree.data(path), "dependency-groups") for path in tree.matching(r".+/pyproject\.toml"))
+        always += [member.get("dev") for member in members]
     options = {("--group", name): held for name, held in groups.items() if name not in default} | _extras(manifest)
     words, has_pytest = _choose(always, options)
     everything = ["--all-packages"] if "workspace" in settings else []
-    return shlex.join(["uv", "sync", lock, *everything, *words]), has_pytest
+    return shlex.join(["uv", "sync", "--locked", *everything, *words]), has_pytest
 
 
 def _poetry(manifest: dict[str, Any]) -> tuple[str, bool]:

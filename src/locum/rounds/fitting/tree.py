@@ -1,9 +1,8 @@
 """The files of one commit, seen from one of its folders."""
 
-import posixpath
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,10 +26,12 @@ class Tree:
     def of(cls, git: Git, commit: str) -> "Tree":
         return cls(git, {path: blob for path, blob in git.files(commit).items() if not _ASIDE.search(path)})
 
-    def inside(self, folder: str) -> "Tree":
+    def inside(self, folder: str, without: Sequence[str]) -> "Tree":
+        """One folder of the whole tree, less those of the other folders that lie within it."""
         prefix = "" if folder == "." else f"{folder}/"
-        files = {path.removeprefix(prefix): blob for path, blob in self.files.items() if path.startswith(prefix)}
-        return Tree(self.git, files, posixpath.normpath(posixpath.join(self.path, folder)), self._texts)
+        inner = tuple(f"{other}/" for other in without if other != folder and other.startswith(prefix))
+        own = (path for path in self.files if path.startswith(prefix) and not path.startswith(inner))
+        return Tree(self.git, {path.removeprefix(prefix): self.files[path] for path in own}, folder, self._texts)
 
     def __contains__(self, path: str) -> bool:
         return path in self.files

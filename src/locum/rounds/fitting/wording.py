@@ -1,7 +1,7 @@
 """Writes a mandate out for people to read."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 from msgspec import Struct, structs
@@ -23,12 +23,11 @@ To change the rules, a maintainer edits the block and commits it to the default 
 """
 _WHY = {
     "path": "commands and patterns start here",
-    "tools": "from conda-forge, unless the machine has them",
+    "tools": "from conda-forge",
     "setup": "may use package registries",
     "build": "must succeed",
     "test": "runs without a network",
     "tests": "where the tests are",
-    "env": "set for every command",
     "services": "started fresh for each test run",
 }
 
@@ -89,21 +88,22 @@ def _part(name: str, project: Project) -> list[str]:
     values, plain = structs.asdict(project), structs.asdict(Project())
     keys = [key for key in _WHY if values[key] != plain[key] or (key == "tests" and project.test)]
     lines = [f"[{name}]", *(f"{_entry(key, values[key])}  # {_WHY[key]}" for key in keys)]
+    lines += [_entry(f"env.{variable}", value) for variable, value in project.env.items()]
     if not project.test:
-        lines.append("# No tests were found. If there are some, name their command here as `test`.")
+        lines.append(
+            "# No tests were found whose results Locum can read. If there are some, name their command as `test`."
+        )
     return [*lines, ""]
 
 
-def _entry(key: str, value: str | Sequence[str] | Mapping[str, str]) -> str:
+def _entry(key: str, value: str | Sequence[str]) -> str:
     line = f"{key} = {_value(value)}"
     if len(line) > _WIDTH and isinstance(value, tuple):
         return "\n".join([f"{key} = [", *(f"  {_value(item)}," for item in value), "]"])
     return line
 
 
-def _value(value: str | Sequence[str] | Mapping[str, str]) -> str:
-    if isinstance(value, Mapping):
-        return f"{{ {', '.join(_entry(*pair) for pair in value.items())} }}"
+def _value(value: str | Sequence[str]) -> str:
     if not isinstance(value, str):
         return f"[{', '.join(map(_value, value))}]"
     # A JSON string is a TOML string, given that it holds only what can be printed.
