@@ -97,6 +97,15 @@ class Finding(Struct, frozen=True, kw_only=True):
     reach_evidence: tuple[str, ...] = ()
 
 
+class Suppressed(Struct, frozen=True):
+    """A finding that the VEX document `file` calls `not_affected` or `fixed`."""
+
+    finding: Finding
+    status: str
+    reason: str
+    file: str
+
+
 class Move(Struct, frozen=True):
     """A package that is added has no `old`; one that is dropped has no `new`."""
 
