@@ -56,11 +56,11 @@ check:
     assert parts(files | {"Dockerfile": dockerfile, ".gitlab-ci.yml": pipeline}) == {
         "components.server": Project(
             path="server",
-            tools=("go-nocgo=1.15", "postgresql=15"),
+            tools=("go-nocgo=1.15",),
             setup="go mod download",
-            test="go test ./...",
+            test="createdb app && go test ./...",
             tests=("*_test.go", "testdata/"),
-            services=("postgresql", "redis"),
+            services=("postgresql=15", "redis"),
             env={
                 "POSTGRES_DB": "app",
                 "MODE": "test",
@@ -96,6 +96,7 @@ jobs:
     files = PYTEST | package(build="rollup -c") | {".github/workflows/ci.yml": workflow, ".nvmrc": "v20.11.0\r\n"}
     (project,) = parts(files).values()
     assert project.setup == "uv sync --locked && mkdir -p data && cp .env.example .env && npm ci"
+    assert project.test == "createuser --superuser app && createdb app && uv run --no-sync python -m pytest"
     assert (project.build, project.tools) == ("npm run build", ("python=3.10", "nodejs=20"))
     assert (project.services, project.env) == (("postgresql",), {"POSTGRES_USER": "app", "DB_HOST": "127.0.0.1"})
 

@@ -12,7 +12,6 @@ from locum.rounds.fitting.tree import Tree
 from locum.rules.mandate import Project
 
 _MOST = 30
-_SERVICE_PACKAGES = {"postgresql": "postgresql", "redis": "redis-server"}
 _BUILDS = re.compile(r"\bmake( [a-z][\w-]*)?|\b(npm|pnpm|yarn) (run )?build[\w:-]*")
 
 
@@ -75,15 +74,15 @@ def _fit(whole: Tree, tree: Tree, language: Language, jobs: list[pipelines.Job])
     tools = toolchains.spec(toolchain, whole, tree.path, job.text, language.floor(tree)) + part.tools
     if not part.test:
         return replace(part, tools=tools, build=part.build or _docker_build(whole, tree, toolchain))
-    servers = tuple(f"{_SERVICE_PACKAGES[each.name]}={each.version}" for each in job.services if each.version)
     return replace(
         part,
-        tools=tools + servers,
+        tools=tools,
+        test=" && ".join([*(step for service in job.services for step in service.steps), part.test]),
         setup=" && ".join(filter(None, [part.setup, *job.preparations(tree.path)])),
         # Every run would pay for a build, so it stays unless CI shows that the tests do without.
         build=part.build if not job.steps or any("build" in step.line for step in job.steps) else None,
         env=job.env,
-        services=tuple(dict.fromkeys(service.name for service in job.services)),
+        services=tuple(dict.fromkeys(service.entry for service in job.services)),
     )
 
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,8 @@ from locum.rounds.fitting.tree import Tree, table
 
 _WORKFLOWS = r"\.(github|gitea|forgejo)/workflows/[^/]+\.ya?ml"
 _SERVICES = {"postgres": "postgresql", "postgis": "postgresql", "redis": "redis", "valkey": "redis"}
-_IMAGE = re.compile(rf"(?:.*/)?({'|'.join(_SERVICES)})(?:ql)?(?::(\d+)?.*)?")
+_OLDEST = {"postgresql": 10, "redis": 6}
+_IMAGE = re.compile(rf"(?:.*/)?({'|'.join(_SERVICES)})(?:ql)?(?::(\d{{1,2}})?.*)?")
 # These steer the CI machine, and would mislead the sandbox.
 _MACHINERY = re.compile(
     r"(CI|GITHUB|GITLAB|GIT|GH|RUNNER|DOCKER|UV|PIP|POETRY|NPM|YARN|PNPM|XDG|CODECOV|COVERALLS|FF)(_.*)?"
@@ -25,10 +27,18 @@ _SLOW = re.compile(r"e2e|end.to.end|integration|browser|playwright|release|publi
 
 
 class Service(Struct, frozen=True):
-    name: str
-    version: str | None
+    """`entry` is how a mandate names it, and `hosts` are its names in CI."""
+
+    entry: str
     hosts: tuple[str, ...]
     env: dict[str, str]
+
+    @property
+    def steps(self) -> list[str]:
+        """PostgreSQL's image makes a user and a database from its variables; the sandbox's server does not."""
+        user = self.env.get("POSTGRES_USER", "postgres")
+        names = {"createuser --superuser": user, "createdb": self.env.get("POSTGRES_DB", user)}
+        return [f"{command} {shlex.quote(name)}" for command, name in names.items() if name != "postgres"]
 
 
 class Step(Struct, frozen=True):
@@ -151,8 +161,9 @@ def _service(image: Any, alias: Any, env: dict[str, Any]) -> Service | None:
     if not found:
         return None
     hosts = (found[1], alias) if isinstance(alias, str) else (found[1],)
-    own = {name: value for name, value in _plain(env).items() if name.startswith("POSTGRES_")}
-    return Service(_SERVICES[found[1]], found[2], hosts, own)
+    kind = _SERVICES[found[1]]
+    own = {name: value for name, value in _plain(env).items() if kind == "postgresql" and name.startswith("POSTGRES_")}
+    return Service(f"{kind}={max(int(found[2]), _OLDEST[kind])}" if found[2] else kind, hosts, own)
 
 
 def _plain(env: dict[str, Any]) -> dict[str, str]:
