@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from locum.rules.errors import Outage, Refusal
 from locum.rules.mandate import Project
 from locum.system.checkout import Checkout
 
@@ -30,6 +31,13 @@ class Finished:
     def tail(self, characters: int = 2000) -> str:
         return f"{self.stdout}\n{self.stderr}".strip()[-characters:]
 
+    def require(self, clause: str, command: str) -> None:
+        """A failure is a Refusal, unless the network caused it."""
+        if not self.ok:
+            if self.network_failed:
+                raise Outage(f"`{command}` could not reach the network", self.tail(600))
+            raise Refusal(clause, f"`{command}` {self.ending}", self.tail())
+
 
 @dataclass(frozen=True)
 class Check:
@@ -44,11 +52,11 @@ class Sandbox:
 
     def __init__(self, project: Project, *, cache: Path | None = None, hide: Sequence[Path] = ()) -> None:
         self.project = project
-        self._cache = cache
+        self.cache = cache
         self.hide = hide
 
     def within(self, project: Project) -> "Sandbox":
-        return self if project == self.project else Sandbox(project, cache=self._cache, hide=self.hide)
+        return self if project == self.project else Sandbox(project, cache=self.cache, hide=self.hide)
 
     def run(
         self,
@@ -77,12 +85,13 @@ class Sandbox:
             checkout=checkout,
             command=command,
             cwd=cwd,
+            services=services,
             hosts=(*self.project.hosts, *hosts) if network else None,
             env=env,
             stdin=stdin,
             mounts=mounts,
             hide=self.hide,
-            cache=self._cache,
+            cache=self.cache,
             fills_cache=fills_cache,
             read_only=read_only,
         ).run(seconds)

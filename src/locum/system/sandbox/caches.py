@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from locum.system import folders
-from locum.system.checkout import Checkout
+from locum.system.checkout import HOME, Checkout
 from locum.system.sandbox import running
 from locum.system.sandbox.walls import Walls
 
@@ -44,9 +44,23 @@ def furnish(walls: Walls, checkout: Checkout, shared: Path | None, stack: ExitSt
         walls.show(shared if shared and fills else own, CACHE, writable=True)
 
 
+def furnish_sealed(walls: Walls, checkout: Checkout) -> None:
+    """The checkout's home and cache as setup left them. What is written to them ends with the sandbox."""
+    walls.env |= _ENV
+    own = checkout.folder / "cache"
+    own.mkdir(exist_ok=True)
+    if overlays_work():
+        for source, inside in ((checkout.home, HOME), (own, CACHE)):
+            walls.overlays += ["--overlay-src", str(source), "--tmp-overlay", inside]
+    else:
+        walls.show(checkout.home, HOME)
+        walls.overlays += ["--tmpfs", CACHE]
+
+
 def for_pnpm(checkout: Checkout, place: str) -> dict[str, str]:
     """pnpm before 11 reads its store from a variable that npm complains about, so only its projects get that."""
-    locked = any(os.path.lexists(checkout.tree / folder / "pnpm-lock.yaml") for folder in (place, *Path(place).parents))
+    upwards = [Path(place), *Path(place).parents]
+    locked = any(os.path.lexists(checkout.tree / folder / "pnpm-lock.yaml") for folder in upwards)
     return {"npm_config_store_dir": _ENV["pnpm_config_store_dir"]} if locked else {}
 
 

@@ -11,7 +11,7 @@ from locum.rules.errors import Outage
 from locum.rules.mandate import Project, duration
 from locum.system import toolbox
 from locum.system.checkout import HOME, OBJECTS, OUT, TREE, Checkout
-from locum.system.sandbox import Finished, caches, running, selftest
+from locum.system.sandbox import Finished, caches, running, selftest, services
 from locum.system.sandbox.running import MAX_OUTPUT, Running
 from locum.system.sandbox.walls import Walls
 
@@ -24,14 +24,18 @@ _ENTER = ("/bin/sh", "-c", 'cd "$1" && shift && exec "$@"', "sh")
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """`hosts` is None for no network. `shares` are mounts that can be written. With `dials`, Locum can connect in."""
+    """`hosts` is None for no network. `shares` are mounts that can be written.
+
+    A `sealed` job serves a finished build: it changes nothing of its checkout, gets neither the history nor the
+    package indexes, and Locum can connect to its ports.
+    """
 
     project: Project
     checkout: Checkout
     command: str | Sequence[str]
     cwd: str | None = None
     hosts: Sequence[str] | None = None
-    dials: bool = False
+    services: bool = False
     env: Mapping[str, str] = field(default_factory=dict)
     stdin: bytes = b""
     mounts: Mapping[str, Path] = field(default_factory=dict)
@@ -40,6 +44,7 @@ class Job:
     cache: Path | None = None
     fills_cache: bool = False
     read_only: bool = False
+    sealed: bool = False
 
     def run(self, seconds: float | None) -> Finished:
         if seconds is None:
@@ -50,9 +55,14 @@ class Job:
             limits = running.limits(sandbox, seconds, self.project.memory_mb, out, err)
             stopped_by = sandbox.watch(out.extend, err.extend, limits)
             took = time.monotonic() - started
+            unserved = bool(self._services) and not out.startswith(services.READY)
+            if self._services and not unserved:
+                del out[: len(services.READY)]
             stdout, stderr = (output[:MAX_OUTPUT].decode(errors="replace") for output in (out, err))
             if not stopped_by and not sandbox.was_built():
                 raise Outage("the sandbox could not be built, or was ended from outside", stderr[-600:].strip())
+            if not stopped_by and unserved:
+                raise Outage("the project's services did not start", stderr[-600:].strip())
         status = sandbox.process.returncode
         if not network:
             return Finished(status, stdout, stderr, took, stopped_by)
@@ -63,19 +73,19 @@ class Job:
     def started(self) -> Iterator[tuple[Running, "Network | None"]]:
         selftest.require()
         with ExitStack() as stack:
-            walls = self._walls()
-            caches.furnish(walls, self.checkout, self.cache, stack, fills=self.fills_cache)
+            walls = self._walls(stack)
             place = self.project.path if self.cwd is None else self.cwd
             walls.env |= caches.for_pnpm(self.checkout, place)
             words = ("sh", "-c", self.command) if isinstance(self.command, str) else self.command
-            command = [*_ENTER, str(PurePosixPath(TREE, place)), *words]
+            before = services.furnish(walls, self.project) if self._services else []
+            command = [*_ENTER, str(PurePosixPath(TREE, place)), *before, *words]
             network = None
             if self.hosts is not None:
                 from locum.system.sandbox.network import Network
 
-                network = Network(self.hosts, stack)
+                network = Network(self.hosts, stack, indexes=not self.sealed)
                 network.furnish(walls)
-                command = network.launcher(dials=self.dials) + command
+                command = network.launcher(dials=self.sealed) + command
             walls.env |= {**self.project.env, **self.env}
             keep = [network.inner_end.fileno()] if network else []
             sandbox = stack.enter_context(running.start(walls, command, self.stdin, keep))
@@ -83,13 +93,21 @@ class Job:
                 network.open()
             yield sandbox, network
 
-    def _walls(self) -> Walls:
+    @property
+    def _services(self) -> Sequence[str]:
+        return self.project.services if self.services else ()
+
+    def _walls(self, stack: ExitStack) -> Walls:
         walls = Walls(self.hide, self.project.memory_mb)
-        walls.show(self.checkout.tree, TREE, writable=not self.read_only)
-        walls.show(self.checkout.home, HOME, writable=True)
-        walls.show(self.checkout.out, OUT, writable=True)
-        if self.checkout.objects.exists():
-            walls.show(self.checkout.objects, OBJECTS)
+        walls.show(self.checkout.tree, TREE, writable=not (self.read_only or self.sealed))
+        if self.sealed:
+            caches.furnish_sealed(walls, self.checkout)
+        else:
+            caches.furnish(walls, self.checkout, self.cache, stack, fills=self.fills_cache)
+            walls.show(self.checkout.home, HOME, writable=True)
+            walls.show(self.checkout.out, OUT, writable=True)
+            if self.checkout.objects.exists():
+                walls.show(self.checkout.objects, OBJECTS)
         for inside, source in self.mounts.items():
             walls.show(source, inside)
         for inside, source in self.shares.items():

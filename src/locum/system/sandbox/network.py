@@ -30,8 +30,8 @@ _LOOPBACK_URL = re.compile(r"https?://(?:127\.0\.0\.1|localhost|\[::1\]):\d+")
 
 
 class Network:
-    def __init__(self, hosts: Iterable[str], stack: ExitStack) -> None:
-        self._settings = settings.read()
+    def __init__(self, hosts: Iterable[str], stack: ExitStack, *, indexes: bool) -> None:
+        self._settings = settings.read(indexes=indexes)
         self._listed = {*map(_listed, hosts), *self._settings.endpoints}
         self._proxy = Proxy(self._listed)
         self._stack = stack
@@ -65,8 +65,9 @@ class Network:
     def open(self) -> None:
         """Call it once the launcher has been started."""
         self.inner_end.close()
-        for handle in (self._proxy.handle, *(partial(self._proxy.forward, target) for target in self._doors.values())):
+        for target in (None, *self._doors.values()):
             if listener := self._receive():
+                handle = partial(self._proxy.forward, target) if target else self._proxy.handle
                 self._stack.enter_context(relay.serving(listener, handle, _MOST_CONNECTIONS))
 
     def dial(self, port: int) -> socket.socket:

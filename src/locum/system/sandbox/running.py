@@ -87,7 +87,9 @@ def _fair_share(member: psutil.Process) -> int:
         return int(member.memory_info().rss)
 
 
-def limits(running: Running, seconds: float, memory_mb: int, *outputs: bytearray) -> Callable[[], Limit | None]:
+def limits(
+    running: Running, seconds: float, memory_mb: int, *outputs: bytearray, every: float = _GLANCE
+) -> Callable[[], Limit | None]:
     started = glanced = time.monotonic()
 
     def check() -> Limit | None:
@@ -97,7 +99,7 @@ def limits(running: Running, seconds: float, memory_mb: int, *outputs: bytearray
             return "output"
         if now - started > seconds:
             return "time"
-        if now - glanced >= _GLANCE:
+        if now - glanced >= every:
             glanced = now
             return "memory" if running.uses_more_than(memory_mb) else None
         return None

@@ -85,7 +85,7 @@ def _probe() -> set[str]:
         udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
         udp.bind(("127.0.0.1", 0))
         for address in (path, f"\0{name}"):
-            stack.enter_context(socket.create_server(address, family=socket.AF_UNIX))  # type: ignore[arg-type]
+            stack.enter_context(socket.create_server(address, family=socket.AF_UNIX))
         stack.callback(os.unlink, path)
 
         walls = Walls([key.parent], 16)

@@ -13,7 +13,8 @@ from urllib.parse import unquote, urlsplit
 from locum.rules.errors import BadInput
 from locum.system.sandbox.addresses import Endpoint, endpoint_of
 
-_FOLDER = "/locum/settings"
+_TRUSTED = "/locum/settings/trusted.pem"
+_NPMRC = "/locum/settings/npmrc"
 _INDEX = re.compile(
     r"UV_(DEFAULT_INDEX|INDEX|INDEX_STRATEGY|HTTP_TIMEOUT|NATIVE_TLS|SYSTEM_CERTS|PYTHON_INSTALL_MIRROR)"
     r"|(UV|PIP)_(INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS|NO_INDEX|INSECURE_HOST|TRUSTED_HOST)"
@@ -44,7 +45,7 @@ class Settings:
     folders: list[Path]
 
 
-def read() -> Settings:
+def read(*, indexes: bool) -> Settings:
     home = Path.home()
     config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
     pip_files = (Path("/etc/pip.conf"), home / ".pip/pip.conf", config / "pip/pip.conf")
@@ -52,28 +53,28 @@ def read() -> Settings:
     stated |= dict(_pairs(config / "go/env"))
     npm = {f"npm_config_{key}": value for key, value in _pairs(home / ".npmrc")}
     stated |= os.environ
-    env = {name: without_credentials(value) for name, value in stated.items() if _INDEX.fullmatch(name)}
+    bundles = [ssl.get_default_verify_paths().cafile, npm.get("npm_config_cafile"), *map(stated.get, _TRUST)]
+    trusted = _certificates({Path(bundle) for bundle in bundles if bundle})
+    files = {_TRUSTED: trusted} if trusted else {}
+    trust = dict.fromkeys(_TRUST if trusted else (), _TRUSTED)
+    if not indexes:
+        return Settings(trust, files, frozenset(), [])
 
+    env = {name: without_credentials(value) for name, value in stated.items() if _INDEX.fullmatch(name)}
     # These two go in files, so that a project's own settings still come first.
     npmrc = [f"{name.removeprefix('npm_config_')}={url}" for name, url in npm.items() if _INDEX.fullmatch(name)]
     texts = {
-        f"{_FOLDER}/npmrc": without_credentials("\n".join(npmrc)),
+        _NPMRC: without_credentials("\n".join(npmrc)),
         "/etc/uv/uv.toml": "\n".join(_uv_indexes(config / "uv/uv.toml") or _uv_indexes(Path("/etc/uv/uv.toml"))),
     }
     words = [word for text in (*env.values(), *texts.values()) for word in re.split(r"[\s,|=\"]+", text)]
-    files = {path: text.encode() for path, text in texts.items() if text}
+    files |= {path: text.encode() for path, text in texts.items() if text}
     if npmrc:
-        env["NPM_CONFIG_GLOBALCONFIG"] = f"{_FOLDER}/npmrc"
-
-    defaults = ssl.get_default_verify_paths()
-    bundles = [defaults.cafile, npm.get("npm_config_cafile"), *map(stated.get, _TRUST)]
-    if trusted := _certificates({Path(bundle) for bundle in bundles if bundle}):
-        files[f"{_FOLDER}/trusted.pem"] = trusted
-        env |= dict.fromkeys(_TRUST, f"{_FOLDER}/trusted.pem")
+        env["NPM_CONFIG_GLOBALCONFIG"] = _NPMRC
 
     local = [unquote(urlsplit(word).path) for word in words if word.startswith(("/", "file:///"))]
     endpoints = frozenset(filter(None, (endpoint_of(word) for word in words if word.startswith("http"))))
-    return Settings(env, files, endpoints, [Path(path) for path in local if os.access(path, os.R_OK)])
+    return Settings(env | trust, files, endpoints, [Path(path) for path in local if os.access(path, os.R_OK)])
 
 
 def without_credentials(text: str) -> str:

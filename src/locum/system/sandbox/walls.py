@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from locum.rules.errors import Refusal
 from locum.system import folders
 from locum.system.checkout import HOME
-from locum.system.sandbox import toolchains
+from locum.system.sandbox import syscalls, toolchains
 
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
@@ -41,13 +41,13 @@ class Walls:
         self._hidden = [*self._secret, home, cargo, Path("/usr/etc"), Path("/usr/local/etc"), Path("/usr/src")]
         self._scratch_size = str(memory_mb << 20)
         self._binds: dict[PurePosixPath, tuple[str, Path]] = {}
-        self._links: dict[str, Path] = {}
+        self.links: dict[str, Path] = {}
         self.overlays: list[str] = []
         self.files = dict(_FILES)
 
         for path in (Path("/", name) for name in _SYSTEM):
             if path.is_symlink():
-                self._links[str(path)] = path.readlink()
+                self.links[str(path)] = path.readlink()
             elif path.exists():
                 self.show(path)
         for pattern in _ETC:
@@ -61,7 +61,7 @@ class Walls:
             self.offer([toolchains.PYTHON.parent.parent / "lib", toolchains.PYTHON], anywhere=True)
         for name, file in found.files.items():
             self.show(file, f"{toolchains.BIN}/{name}")
-        self._links |= {f"{toolchains.BIN}/{name}": target for name, target in found.links.items()}
+        self.links |= {f"{toolchains.BIN}/{name}": target for name, target in found.links.items()}
         self.env = {"PATH": ":".join(found.path), "HOME": HOME, "USER": "locum", "LANG": "C.UTF-8", "TERM": "dumb"}
 
     def show(self, source: Path, inside: str | None = None, *, writable: bool = False) -> None:
@@ -80,13 +80,15 @@ class Walls:
 
     def arguments(self, descriptor_of: Callable[[bytes], int]) -> Iterator[str]:
         yield from _ISOLATION
+        if seccomp := syscalls.program():
+            yield from ("--seccomp", str(descriptor_of(seccomp)))
         yield from ("--proc", "/proc", "--dev", "/dev")
         for scratch in ("/tmp", "/dev/shm"):  # noqa: S108
             yield from ("--size", self._scratch_size, "--perms", "1777", "--tmpfs", scratch)
         yield from ("--symlink", "/tmp", "/var/tmp", *self.overlays)  # noqa: S108
         for path, content in self.files.items():
             yield from ("--perms", "0644", "--file", str(descriptor_of(content)), path)
-        for path, target in self._links.items():
+        for path, target in self.links.items():
             yield from ("--symlink", str(target), path)
 
         # From the outside in, so that a toolchain shows through a hidden home, and a secret in a toolchain does not.
