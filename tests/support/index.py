@@ -23,6 +23,7 @@ class Server:
 
     def __init__(self):
         self.pages = {}
+        self.redirects = {}
         self.asked = []
         self.down = False
         server = self
@@ -32,7 +33,11 @@ class Server:
                 server.asked.append(unquote(self.path))
                 page = None if server.down else server.pages.get(unquote(self.path))
                 kind, body = page or ("text/plain", b"")
-                self.send_response(200 if page else 503 if server.down else 404)
+                if elsewhere := server.redirects.get(self.path):
+                    self.send_response(302)
+                    self.send_header("Location", elsewhere)
+                else:
+                    self.send_response(200 if page else 503 if server.down else 404)
                 self.send_header("Content-Type", kind)
                 self.send_header("Content-Length", str(len(body)))
                 self.send_header("Cache-Control", "no-cache")
