@@ -18,7 +18,7 @@ from locum.system import folders, progress
 
 T = TypeVar("T")
 
-_LAYOUT = 2  # of the rows: raise it when they change
+_LAYOUT = 3  # of the rows: raise it when they change
 _DAY = 86400
 _ASK_AGAIN = 3600  # the publishers change their files a few times a day
 _USABLE = 3 * _DAY

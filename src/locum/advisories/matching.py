@@ -7,7 +7,7 @@ from functools import cache
 from locum.advisories.osv import Claim
 from locum.rules.dependencies import Finding, Package, Severity
 from locum.rules.text import one_line
-from locum.rules.versions import commit_time, order
+from locum.rules.versions import commit_time, is_prerelease, order
 
 _BANDS: dict[Severity, float] = {"critical": 9, "high": 7, "medium": 4, "low": 0}
 _FAMILIAR = ("CVE", "GHSA")
@@ -34,7 +34,11 @@ def remedy(package: Package, claims: Sequence[Claim]) -> str | None:
         ]
         if not fixes:
             return found
-        found = version = max(fixes, key=lambda fixed: order(ecosystem, fixed))
+        version = max(fixes, key=lambda fixed: order(ecosystem, fixed))
+        if is_prerelease(ecosystem, version) and not commit_time(version):
+            final = re.split(r"\.?[^0-9.!]", version)[0]  # the release that it led to
+            version = max(version, final, key=lambda one: order(ecosystem, one))
+        found = version
 
 
 def _as_matched(package: Package) -> str:
@@ -94,7 +98,7 @@ def _finding(package: Package, group: list[Claim]) -> Finding:
         ids=tuple(sorted(names, key=lambda name: (not name.startswith(_FAMILIAR), name))),
         fixed=fixed,
         severity="critical" if malware else _severity(group, score),
-        summary=one_line(next((claim.summary for claim in group if claim.summary), "")),
+        summary=one_line(max(group, key=lambda claim: (claim.titled, bool(claim.summary))).summary),
         ships=package.ships,
         cvss=score,
         malware=malware,

@@ -5,6 +5,7 @@ that lists it), and `covers ECOSYSTEM`. A withdrawn record leaves only `withdraw
 kept whole, as `go MODULE`.
 """
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import IO, Any
@@ -16,6 +17,8 @@ from locum.advisories.index import Rows
 from locum.rules.dependencies import normalised
 
 _MAX_RECORD = 64 << 20
+# How many descriptions begin; a summary made from one starts after it.
+_PREAMBLE = re.compile(r"^An issue was discovered in [^\n]*?[0-9]\.\s(?=\s*\S)")
 
 
 class Reference(Struct, frozen=True):
@@ -44,7 +47,10 @@ class Record(Struct, frozen=True, array_like=True):
 
 
 class Claim(Struct, frozen=True, array_like=True, gc=False):
-    """The versions of one package that one record calls affected. `upstream` are the flaws that it bundles."""
+    """The versions of one package that one record calls affected. `upstream` are the flaws that it bundles.
+
+    Unless it is `titled`, its summary is only the start of its description.
+    """
 
     id: str
     aliases: tuple[str, ...]
@@ -52,6 +58,7 @@ class Claim(Struct, frozen=True, array_like=True, gc=False):
     ranges: list[list[dict[str, str]]]
     versions: list[str]
     summary: str
+    titled: bool
     vectors: list[str]
     rating: str
     malware: bool
@@ -167,7 +174,7 @@ def _rows_of(entry: _Entry, packages: _Packages) -> Rows:
     aliases = (*(entry.aliases or ()), *(other for other in upstream if entry.id.endswith(other)))
     published = _time(entry.published)
     extra = entry.database_specific or _Specific()
-    summary = entry.summary or (entry.details or "").strip().partition("\n")[0][:300]
+    summary = entry.summary or _PREAMBLE.sub("", (entry.details or "")[:400]).strip()
     # CWE-506 is "embedded malicious code".
     malware = entry.id.startswith("MAL-") or extra.cwe_ids == ["CWE-506"]
     for (ecosystem, name), parts in packages.items():
@@ -178,6 +185,7 @@ def _rows_of(entry: _Entry, packages: _Packages) -> Rows:
             [span.events for part in parts for span in part.ranges or () if span.type != "GIT"],
             [version for part in parts for version in part.versions or ()],
             summary,
+            bool(entry.summary),
             [given.score for scores in (entry.severity, *(part.severity for part in parts)) for given in scores or ()],
             extra.severity if isinstance(extra.severity, str) else "",
             malware,

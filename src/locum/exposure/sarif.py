@@ -78,11 +78,10 @@ def _message(text: str) -> dict[str, str]:
 
 
 def _line(text: str, package: str, locked: str) -> int:
-    """Where the name stands with its version after it, on that line or the next. The first line if it is nowhere."""
+    """Where the name stands with its version close behind, or else where it first stands at all."""
     name = "[-_.]+".join(map(re.escape, re.split(r"[-_.]+", package.lower())))
-    for match in re.finditer(
-        rf"{name}(?![\w.-])[^\n]*?(?:\n[^\n]*?)??(?<![0-9.^~]){re.escape(locked.lower())}(?![\w])", text
-    ):
-        if not re.match(r"[\w.-]", text[match.start() - 1 : match.start()]):
-            return text.count("\n", 0, match.start()) + 1
-    return 1
+    places = [match.start() for match in re.finditer(rf"{name}(?![\w./-])", text)]
+    places = [at for at in places if not re.match(r"[\w.-]", text[at - 1 : at])]
+    close_behind = re.compile(rf".*\n?.*(?<![0-9.^~]){re.escape(locked.lower())}\b")
+    at = next((at for at in places if close_behind.match(text, at, at + 600)), places[0] if places else 0)
+    return text.count("\n", 0, at) + 1

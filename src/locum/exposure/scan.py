@@ -1,6 +1,7 @@
 """The known flaws in the lock files of a commit, a folder or one file."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,13 +11,14 @@ from msgspec.structs import replace
 from locum.advisories import Advisories
 from locum.ecosystems.locks import is_lock
 from locum.exposure.trees import Commit, Folder
-from locum.rules.dependencies import Finding, Lock, Package, Unchecked
+from locum.rules.dependencies import Finding, Lock, Package, Suppressed, Unchecked
 from locum.rules.errors import BadInput
 
 if TYPE_CHECKING:
     from locum.system.git import Git
 
 _FIXTURES = frozenset({"__fixtures__", "fixtures", "test-data", "test-fixtures", "test_data", "testdata"})
+_VEX = re.compile(r"(?:(?:^|[/.])(?:open)?vex|(?:^|/)\.(?:open)?vex/[^/]+)\.json$")
 
 
 class Scan(Struct, frozen=True, kw_only=True):
@@ -24,6 +26,7 @@ class Scan(Struct, frozen=True, kw_only=True):
 
     findings: tuple[Finding, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
+    suppressed: tuple[Suppressed, ...] = ()
     locks: tuple[str, ...] = ()
     packages: int = 0
     dates: dict[str, str | None] = field(default_factory=dict)
@@ -32,42 +35,104 @@ class Scan(Struct, frozen=True, kw_only=True):
 
 def scan_commit(git: "Git", commit: str, advisories: Advisories, groups: Collection[str] = ()) -> Scan:
     """`groups` are development groups that ship. A commit with no lock file has empty `locks`."""
-    return _scan_tree(Commit(git, commit), advisories, groups)
+    tree = Commit(git, commit)
+    return _scan(tree, sorted(tree.paths()), None, advisories, groups, ())
 
 
-def scan_path(path: Path, advisories: Advisories, groups: Collection[str] = ()) -> Scan:
-    if path.is_file():
-        return _scan([Folder(path.parent).lock(path.name, groups)], advisories)
-    if not path.is_dir():
+def scan_path(
+    path: Path,
+    advisories: Advisories,
+    groups: Collection[str] = (),
+    vex: Sequence[Path] = (),
+    tree: Folder | None = None,
+) -> Scan:
+    """`vex` are OpenVEX documents besides those in the folder. Pass `tree` to keep the locks that were read."""
+    if not path.exists():
         raise BadInput(f"{path} does not exist")
-    scan = _scan_tree(Folder(path), advisories, groups)
+    tree = tree or Folder.around(path)
+    if not path.is_dir():
+        beside = sorted(file.name for file in path.parent.iterdir())
+        return _scan(tree, beside, path.name, advisories, groups, vex)
+    scan = _scan(tree, sorted(tree.paths()), None, advisories, groups, vex)
     if not scan.locks:
         raise BadInput(f"there is no lock file in {path.absolute()}", "Lock the dependencies, or name the file.")
     return scan
 
 
-def _scan_tree(tree: Commit | Folder, advisories: Advisories, groups: Collection[str]) -> Scan:
-    paths = sorted(filter(is_lock, tree.paths()))
-    samples = [path for path in paths if not _FIXTURES.isdisjoint(path.split("/"))]
-    scan = _scan([tree.lock(path, groups) for path in paths if path not in samples], advisories)
-    passed_over = (Unchecked(path, "*", "in a folder of test fixtures") for path in samples)
-    return replace(scan, unchecked=(*scan.unchecked, *passed_over))
+def _scan(
+    tree: Commit | Folder,
+    paths: list[str],
+    only: str | None,
+    advisories: Advisories,
+    groups: Collection[str],
+    vex: Sequence[Path],
+) -> Scan:
+    ours = [path for path in paths if _FIXTURES.isdisjoint(path.split("/"))]
+    samples = [Unchecked(path, "*", "in a folder of test fixtures") for path in {*paths} - {*ours} if is_lock(path)]
+    locks = _with_includes(tree, [only] if only else list(filter(is_lock, ours)), groups)
+    scan = _match(locks, advisories)
+    scan = replace(scan, unchecked=(*scan.unchecked, *sorted(samples, key=lambda sample: sample.file)))
+    documents = list(filter(_VEX.search, ours))
+    return _honour(scan, locks, {path: tree.read(path) or b"" for path in documents}, vex) if documents or vex else scan
 
 
-def _scan(locks: list[Lock], advisories: Advisories) -> Scan:
-    findings, checked = [], 0
+def _with_includes(tree: Commit | Folder, paths: list[str], groups: Collection[str]) -> list[Lock]:
+    """A requirements file that another brings in is a lock of its own, which ships if the other does."""
+    locks: dict[str, Lock] = {}
+    shipping: set[str] = set()
+    waiting = [(path, False) for path in paths]
+    for path, brought_in in waiting:
+        if path in shipping or (path in locks and not brought_in):
+            continue
+        lock = locks[path] = locks.get(path) or tree.lock(path, groups)
+        if brought_in:
+            locks[path] = replace(lock, packages=tuple(replace(package, ships=True) for package in lock.packages))
+            shipping.add(path)
+        waiting += [(other, brought_in or lock.ships) for other in lock.includes]
+    return list(locks.values())
+
+
+def _match(locks: list[Lock], advisories: Advisories) -> Scan:
+    findings: list[Finding] = []
+    unchecked: list[Unchecked] = []
+    checked = 0
     for lock in locks:
+        unchecked += lock.unchecked
         # One version can be locked from two indexes. It ships if either does.
         by_use = sorted(lock.packages, key=lambda package: package.ships)
         distinct: dict[object, Package] = {(one.ecosystem, one.name, one.version): one for one in by_use}
-        checked += len(distinct)
-        found = [replace(one, file=lock.path) for package in distinct.values() for one in advisories.findings(package)]
-        findings += sorted(found, key=lambda finding: (finding.package, finding.version, finding.ids))
+        for package in sorted(distinct.values(), key=lambda package: (package.name, package.version)):
+            if advisories.covers(package.ecosystem):
+                checked += 1
+                findings += [replace(finding, file=lock.path) for finding in advisories.findings(package)]
+            else:
+                reason = f"the advisories say nothing about {package.ecosystem}"
+                unchecked.append(Unchecked(lock.path, package.name, reason, package.version))
     return Scan(
         findings=tuple(findings),
-        unchecked=tuple(one for lock in locks for one in lock.unchecked),
+        unchecked=tuple(unchecked),
         locks=tuple(lock.path for lock in locks),
         packages=checked,
         dates=advisories.dates,
         warnings=advisories.warnings,
+    )
+
+
+def _honour(scan: Scan, locks: list[Lock], found: dict[str, bytes], named: Sequence[Path]) -> Scan:
+    from locum.exposure import vex
+
+    statements, warnings = [], []
+    for path, content in found.items():
+        try:
+            statements += vex.read(path, content)
+        except BadInput as error:  # passing it over can only add findings
+            warnings.append(error.message)
+    statements += [statement for path in named for statement in vex.read(str(path), path.read_bytes())]
+    by_path = {lock.path: lock for lock in locks}
+    verdicts = [(finding, vex.suppression(finding, by_path[finding.file], statements)) for finding in scan.findings]
+    return replace(
+        scan,
+        findings=tuple(finding for finding, suppressed in verdicts if not suppressed),
+        suppressed=tuple(suppressed for _, suppressed in verdicts if suppressed),
+        warnings=(*scan.warnings, *warnings),
     )

@@ -31,6 +31,11 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self._root = root = root.resolve()
         self._bound = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+        self._locks: dict[object, Lock] = {}
+
+    @classmethod
+    def around(cls, path: Path) -> "Folder":
+        return cls(path if path.is_dir() else path.parent)
 
     def paths(self) -> Iterator[str]:
         def fail(error: OSError) -> None:
@@ -53,7 +58,9 @@ class Folder:
         return file.read_bytes()
 
     def lock(self, path: str, groups: Collection[str]) -> Lock:
-        return locks.read(path, self.read, groups)
+        if (key := (path, *groups)) not in self._locks:
+            self._locks[key] = locks.read(path, self.read, groups)
+        return self._locks[key]
 
 
 class _Remembered(msgspec.Struct):

@@ -90,10 +90,11 @@ def _covers(statement: Statement, finding: Finding, lock: Lock) -> bool:
             # An image or a repository is the project as a whole; a package is only itself.
             if named is None or named[1] in map(str.lower, lock.members) or _is(product, finding):
                 return True
-        elif any(_is(part, finding) for part in parts):
-            # What a dependency says of its own needs holds only if nothing else uses them.
-            if named is None or named[1] not in locked or _is(product, finding) or parents == {named[1]}:
-                return True
+        # What a dependency says of its own needs holds only if nothing else uses them.
+        elif any(_is(part, finding) for part in parts) and (
+            named is None or named[1] not in locked or _is(product, finding) or parents == {named[1]}
+        ):
+            return True
     return False
 
 

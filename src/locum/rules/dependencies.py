@@ -50,7 +50,8 @@ class Unchecked(Struct, frozen=True):
 class Lock(Struct, frozen=True):
     """`members` names the project's own packages, and `groups` what each development group asks for.
 
-    `includes` are the paths of further requirements files that this one brings in.
+    `includes` are the paths of further requirements files that this one brings in. `ships` is false for a file that
+    is for development as a whole, like requirements-dev.txt.
     """
 
     path: str
@@ -59,6 +60,7 @@ class Lock(Struct, frozen=True):
     members: tuple[str, ...] = ()
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     includes: tuple[str, ...] = ()
+    ships: bool = True
 
     @property
     def needs(self) -> dict[str, set[str]]:

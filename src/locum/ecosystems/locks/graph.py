@@ -86,6 +86,7 @@ class Graph:
     shipping: list[Hashable] = field(default_factory=list)
     groups: defaultdict[str, list[Hashable]] = field(default_factory=lambda: defaultdict(list))
     includes: list[str] = field(default_factory=list)
+    ships: bool = True
 
     def absent(self, name: str, past_the_end: bool) -> None:
         """Notes a needed package that has no entry. In a sorted file, one that belongs after the last shows a cut."""
@@ -130,6 +131,7 @@ class Graph:
             self._names(key for key, entry in self.entries.items() if entry.member),
             {group: self._names(keys) for group, keys in self.groups.items() if keys},
             tuple(self.includes),
+            self.ships,
         )
 
     def _names(self, keys: Iterable[Hashable]) -> tuple[str, ...]:

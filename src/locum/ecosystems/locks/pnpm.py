@@ -99,7 +99,7 @@ def _load(text: str) -> list[Any]:
     try:
         for event in yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
             kind = type(event)
-            if kind is yaml.ScalarEvent:
+            if isinstance(event, yaml.ScalarEvent):
                 open_nodes[-1].append(event.value)
             elif kind in (yaml.MappingStartEvent, yaml.SequenceStartEvent):
                 open_nodes.append([])

@@ -34,12 +34,13 @@ def read(file: LockFile) -> Graph:
             parents += [(len(entries) - 1, parent) for parent in via[1].split(", ")]
     words = re.split(r"[^a-z]+", posixpath.basename(file.path).lower())
     group = next((word for word in words if word in _DEVELOPMENT), None)
+    graph.ships = not group or file.ships(group)
     by_name = {entry.name: entry for entry in entries}
     indirect = {at for at, _ in parents} - {at for at, parent in parents if _is_a_root(parent, by_name)}
     for at, entry in enumerate(entries):
         graph.entries[at] = entry
         entry.source = entry.source or " ".join(indexes)
-        entry.ships = not group or file.ships(group)
+        entry.ships = graph.ships
         if at not in indirect:
             (graph.groups[group] if group else graph.shipping).append(at)
     for at, parent in parents:
