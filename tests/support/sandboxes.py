@@ -36,7 +36,8 @@ def outside_server(status=200):
             self.end_headers()
             self.wfile.write(b"outside")
 
-        do_CONNECT = do_GET
+        def do_CONNECT(self):
+            self.do_GET()
 
         def log_message(self, *_):
             pass

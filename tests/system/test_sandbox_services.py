@@ -40,7 +40,9 @@ def test_redis_is_ready(checkout):
 
 def test_any_other_entry_is_a_command_that_ends_with_the_run(checkout):
     sandbox = Sandbox(Project(services=("echo noise; echo up > /tmp/up; sleep 600",), timeout="60s"))
-    done = sandbox.run(checkout, "until test -s /tmp/up; do sleep 0.01; done; cat /tmp/up -", services=True, stdin=b"in")
+    done = sandbox.run(
+        checkout, "until test -s /tmp/up; do sleep 0.01; done; cat /tmp/up -", services=True, stdin=b"in"
+    )
     assert (done.ok, done.stdout, done.stderr) == (True, "up\nin", "")
     assert not sandbox.run(checkout, "sleep 0.2; cat /tmp/up").ok
 
