@@ -32,7 +32,7 @@ class Scripted:
         self._address = self._run("front", self._as("front")).url
 
     def _as(self, part):
-        return lambda request: getattr(self, part)(request)
+        return lambda request: getattr(self, part)(request)  # noqa: PLW0108 (a test may swap it later)
 
     def _run(self, name, answer):
         return Revision(name, "commit", self.stack.enter_context(Service(answer)).url)
@@ -147,7 +147,10 @@ def test_a_failed_smoke_test_keeps_the_end_of_the_output_and_never_reaches_produ
     assert "start" not in target.calls
 
 
-@pytest.mark.parametrize(("call", "step", "output"), [("build", "build", "log"), ("start", "start", "")])
+@pytest.mark.parametrize(
+    ("call", "step", "output"),
+    [("build", "build", "log"), ("start", "start", ""), ("split", "canary", ""), ("promote", "canary", "")],
+)
 def test_a_targets_refusal_is_a_verdict_and_productions_output_is_not_kept(target, call, step, output):
     target.faults[call] = Refusal("release", "it broke", "log")
     result = release(target)

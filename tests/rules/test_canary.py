@@ -130,6 +130,12 @@ def test_a_candidate_that_dies_at_the_very_end_is_not_promoted():
     assert judge(at({598, 599, 600}, REFUSED)).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize("probes", [20, 30, 63])
+def test_a_candidate_that_dies_during_a_short_hold_is_rolled_back(probes):
+    verdicts = {judge(at(range(start, 100)), probes=probes).verdict for start in range(1, probes - 9)}
+    assert verdicts == {"roll-back"}
+
+
 def test_a_crash_loop_is_rolled_back():
     assert judge(lambda number: OK if number % 12 < 6 else REFUSED).verdict == "roll-back"
 
@@ -196,6 +202,11 @@ answers = st.sampled_from([OK, OK, OK, ERROR, HUNG, Answer(302, 0.05), Answer(20
 def test_revisions_that_answer_alike_are_blamed_only_by_the_absolute_limits(both):
     judgement = judge(lambda n: both[n - 1], lambda n: both[n - 1], probes=len(both))
     assert judgement.verdict != "roll-back" or "absolute limit" in judgement.reason
+
+
+@given(st.sets(st.integers(1, 40), min_size=11))
+def test_failing_over_a_quarter_of_the_probes_alone_is_never_excused(failures):
+    assert judge(at(failures), probes=40).verdict == "roll-back"
 
 
 @given(st.lists(st.tuples(answers, answers), max_size=100))

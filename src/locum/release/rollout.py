@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from locum.release import checks, lease
@@ -42,14 +42,6 @@ def roll_out(
 
 
 @dataclass
-class _Faulty(Exception):
-    """The candidate is to blame."""
-
-    reason: str
-    output: str = ""
-
-
-@dataclass
 class _Attempt:
     target: Target
     release: Release
@@ -59,6 +51,7 @@ class _Attempt:
     digest: str = ""
     revision: str = ""
     exposed: bool = False
+    withdrawn: bool = False
     pairs: list[Pair] = field(default_factory=list)
 
     def run(self, commit: str, drill: bool) -> Rollout:
@@ -68,41 +61,45 @@ class _Attempt:
             self.digest = artefact.digest
             self._smoke_test(artefact)
             # Even with no traffic, a revision in production can touch its data.
-            self.permit()
+            self._permit()
             if drill:
                 return self._drill(artefact)
             candidate = self._start(artefact)
             self._check_version(candidate, artefact)
             self.step = "canary"
             judgement = self._hold(self.stable, candidate) if self.stable else self._first(candidate)
-        except _Faulty as fault:
-            return self._ended("roll-back", fault.reason, fault.output)
+        except Refusal as fault:
+            if self.withdrawn:
+                raise
+            # What a revision prints in production can hold secrets.
+            return self._ended("roll-back", fault.message, fault.hint if self.step in ("build", "staging") else "")
         except lease.Lapsed:
             return self._ended("inconclusive", "the lease ran out, so the candidate did not keep its share all along")
         return self._ended(judgement.verdict, judgement.reason)
 
-    @contextmanager
-    def _doing(self, step: Step, what: str) -> Iterator[None]:
-        """A target's refusal is a verdict on the candidate. A permit's is not, so none is asked for in here."""
-        self.step = step
+    def _permit(self) -> None:
+        """Any other refusal is a verdict on the candidate. This one is not."""
         try:
-            with progress.step(what):
-                yield
-        except Refusal as refusal:
-            # What a revision prints in production can hold secrets.
-            raise _Faulty(refusal.message, refusal.hint if step in ("build", "staging") else "") from refusal
+            self.permit()
+        except Refusal:
+            self.withdrawn = True
+            raise
+
+    def _doing(self, step: Step, what: str) -> AbstractContextManager[object]:
+        self.step = step
+        return progress.step(what)
 
     def _smoke_test(self, artefact: Artefact) -> None:
         with self._doing("staging", "trying it in staging"), self.target.stage(artefact) as staged:
             if fault := self._unready(staged):
-                raise _Faulty(f"in staging, {fault}", self.target.output(staged))
+                raise Refusal("release.probe", f"in staging, {fault}", self.target.output(staged))
 
     def _start(self, artefact: Artefact, *, sabotaged: bool = False) -> Revision:
         with self._doing("start", f"starting {'a sabotaged revision' if sabotaged else 'it'} with no traffic"):
             revision = self.target.start(artefact, sabotaged=sabotaged)
             self.revision = revision.name
             if fault := self._unready(revision):
-                raise _Faulty(f"on the revision's own address, {fault}")
+                raise Refusal("release.probe", f"on the revision's own address, {fault}")
         return revision
 
     def _unready(self, revision: Revision) -> str | None:
@@ -119,24 +116,24 @@ class _Attempt:
         if self.release.manifest:
             with self._doing("manifest", "checking what it serves against the build"), probing() as prober:
                 if fault := checks.wrong_version(prober, candidate.url, self.release.manifest, artefact):
-                    raise _Faulty(fault)
+                    raise Refusal("release.manifest", fault)
 
     def _hold(self, stable: Revision, candidate: Revision) -> Judgement:
         release = self.release
-        self.permit()
+        self._permit()
         with (
             progress.step(f"holding it at {SHARE}% of traffic for {release.hold}"),
             self.target.split(candidate, SHARE) as renew,
         ):
             self.exposed = True
-            with lease.held(renew, self.permit) as tick:
+            with lease.held(renew, self._permit) as tick:
                 hold = _seconds(release.hold)
                 judgement = compare(
                     stable.url, candidate.url, release.probe, release.probes, hold, tick=tick, seen=self.pairs.append
                 )
                 if judgement.verdict != "promote":
                     return judgement
-                self.permit()
+                self._permit()
             self.target.promote(candidate)
         return judgement
 
@@ -144,7 +141,7 @@ class _Attempt:
         with progress.step("checking it against the absolute limits"):
             judgement = compare(None, candidate.url, self.release.probe, FEWEST, FIRST_HOLD, seen=self.pairs.append)
         if judgement.verdict == "promote":
-            self.permit()
+            self._permit()
             self.target.promote(candidate)
             self.exposed = True
         return judgement
@@ -154,7 +151,7 @@ class _Attempt:
             stopped = self._fails_to_start(artefact, sabotaged=True)
             sabotaged = self.revision
             self.target.restore()
-            self.permit()
+            self._permit()
             # Only the next revision can show that it inherits nothing from the sabotaged one.
             leftover = self._fails_to_start(artefact, sabotaged=False)
             self.target.restore()
@@ -174,8 +171,8 @@ class _Attempt:
     def _fails_to_start(self, artefact: Artefact, *, sabotaged: bool) -> str | None:
         try:
             self._start(artefact, sabotaged=sabotaged)
-        except _Faulty as fault:
-            return fault.reason
+        except Refusal as fault:
+            return fault.message
         return None
 
     def _ended(self, verdict: Verdict, reason: str, output: str = "", drill: Drill | None = None) -> Rollout:

@@ -106,6 +106,11 @@ class _Faults:
         self._last = (candidate, stable)
 
     @property
+    def excess(self) -> int:
+        """The candidate's faults, beyond what the stable revision's own could explain."""
+        return self.own - 2 * self.theirs
+
+    @property
     def lopsided(self) -> bool:
         """A sign test for one look at the end, which also asks for a difference that matters."""
         own, theirs = self.own_episodes, self.their_episodes
@@ -151,7 +156,8 @@ class Canary:
     @property
     def _hopeless(self) -> bool:
         never_answered = self._failed == self._pairs >= max(FEWEST, self._budget / 10)
-        return never_answered or self._both_hung >= BOTH_HUNG or self._failed > UNFIT * max(self._budget, FEWEST)
+        both_failed = self._failed - self._errors.own
+        return never_answered or self._both_hung >= BOTH_HUNG or both_failed > UNFIT * max(self._budget, FEWEST)
 
     def _count_failures(self, pair: Pair, candidate_ok: bool, stable_ok: bool) -> str | None:
         errors = self._errors
@@ -200,10 +206,10 @@ class Canary:
 
     @property
     def _long_tail(self) -> bool:
-        return self._late.own - 2 * self._late.theirs > TAIL * self._timed
+        return self._late.excess > TAIL * self._timed
 
     def _final_fault(self) -> str | None:
-        if self._errors.lopsided:
+        if self._errors.lopsided or self._errors.excess > UNFIT * max(self._pairs, FEWEST):
             return self._failures
         return self._lateness if self._late.lopsided and self._long_tail else None
 
@@ -227,7 +233,7 @@ class Canary:
             return f"the candidate failed its last {self._failing} probes{self._last}"
         if self._pairs < (needed := max(FEWEST, self._budget // 2)):
             return f"{count(self._pairs, 'probe')} cannot show that a candidate is sound; it takes at least {needed}"
-        if self._errors.own - 2 * self._errors.theirs > max(2, 0.01 * self._pairs):
+        if self._errors.excess > max(2, 0.01 * self._pairs):
             return f"{self._failures}: too many to promote, and too few separate faults to blame it"
         if self._slow > max(self._timed, FEWEST) / 2:
             return f"the candidate was slower on {self._slow} of {self._timed} probes, which may yet be chance"

@@ -14,8 +14,8 @@ def open_target(shop: Workshop, folder: Path) -> Target:
         from locum.targets.local import LocalTarget
 
         return LocalTarget(shop, folder)
-    if release and release.target == "cloud-run":
+    if release and release.target == "cloud-run" and release.cloud_run:
         from locum.targets.cloud_run.target import CloudRunTarget
 
-        return CloudRunTarget.from_environment(shop.git, release)
+        return CloudRunTarget(shop, release, release.cloud_run)
     raise BadInput("the mandate runs no service", 'Give it a [release] table with target = "local" or "cloud-run".')

@@ -60,4 +60,4 @@ class Target(Protocol):
         """Sends all traffic to the stable revision and retires the others. Safe to repeat."""
 
     def stop(self) -> None:
-        """Takes the service down and keeps its data."""
+        """Takes the service down and keeps its data, or raises BadInput where that is not Locum's to do."""
