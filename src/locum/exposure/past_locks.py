@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from locum.ecosystems import locks
-from locum.exposure.scan import _FIXTURES
-from locum.exposure.trees import _NOT_OURS
+from locum.exposure.scan import is_scanned
 from locum.rules.dependencies import Lock
 from locum.rules.errors import BadInput
 from locum.system.git import Git
@@ -37,7 +36,7 @@ def states(git: Git, chain: Sequence[str]) -> Iterator[tuple[str, Locks]]:
 
 
 def _is_lock(path: str) -> bool:
-    return locks.format_of(path) not in (None, "cyclonedx") and (_FIXTURES | _NOT_OURS).isdisjoint(path.split("/"))
+    return is_scanned(path) and locks.format_of(path) != "cyclonedx"
 
 
 def _changes(git: Git, head: str) -> dict[str, dict[str, str | None]]:

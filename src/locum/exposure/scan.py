@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from locum.advisories import Advisories
 from locum.ecosystems.locks import is_lock
-from locum.exposure.trees import Commit, Folder
+from locum.exposure.trees import NOT_OURS, Commit, Folder
 from locum.rules.dependencies import Finding, Lock, Package, Suppressed, Unchecked
 from locum.rules.errors import BadInput
 
@@ -31,6 +31,11 @@ class Scan(Struct, frozen=True, kw_only=True):
     packages: int = 0
     dates: dict[str, str | None] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+
+
+def is_scanned(path: str) -> bool:
+    """Whether a scan of the tree reads this file as one of the project's own locks."""
+    return is_lock(path) and (_FIXTURES | NOT_OURS).isdisjoint(path.split("/"))
 
 
 def scan_commit(git: "Git", commit: str, advisories: Advisories, groups: Collection[str] = ()) -> Scan:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 MAX_FILE = 64 << 20
 
-_NOT_OURS = frozenset(
+NOT_OURS = frozenset(
     {".git", ".hg", ".nox", ".tox", ".venv", ".yarn", "__pycache__", "bower_components", "node_modules"}
     | {"site-packages", "vendor", "venv"}
 )
@@ -46,7 +46,7 @@ class Folder:
             if inside != "." and ("pyvenv.cfg" in names or "CACHEDIR.TAG" in names):
                 children.clear()
                 continue
-            children[:] = set(children) - _NOT_OURS
+            children[:] = set(children) - NOT_OURS
             yield from (name if inside == "." else f"{inside}/{name}" for name in names)
 
     def read(self, path: str) -> bytes | None:
@@ -77,7 +77,7 @@ class Commit:
         self._blobs = git.files(commit)
 
     def paths(self) -> Iterator[str]:
-        return (path for path in self._blobs if _NOT_OURS.isdisjoint(path.split("/")))
+        return (path for path in self._blobs if NOT_OURS.isdisjoint(path.split("/")))
 
     def read(self, path: str) -> bytes | None:
         return self._git.read_many([self._blobs[path]])[0] if path in self._blobs else None

@@ -44,7 +44,11 @@ def read(file: LockFile) -> Graph:
     if document.lockfile_version.partition(".")[0] not in ("5", "6", "7", "9"):
         raise Unreadable(f"version {document.lockfile_version} of the format is not known")
     manifest = manifest_beside(file)
-    if not document.packages and not document.importers and (not manifest or manifest.shipping):
+    if (
+        not document.packages
+        and not document.importers
+        and (not manifest or manifest.shipping or manifest.dev_dependencies)
+    ):
         raise CutShort("it has no entry")
     separator = "/" if document.lockfile_version.startswith("5") else "@"
     nodes = document.snapshots if document.lockfile_version[0] in "79" else document.packages

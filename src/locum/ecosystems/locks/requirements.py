@@ -100,6 +100,8 @@ def _require_whole(file: LockFile, entries: list[Entry], parents: list[str], gra
         return
     if entries and entries[-1].unchecked == UNPINNED:
         raise CutShort(f"its last entry, {entries[-1].name}, has no version")
+    if file.text.rstrip().endswith("unsafe in a requirements file:"):
+        raise CutShort("its last section is empty")
     if re.search("--no-emit-package|--unsafe-package", header) or any(one.unchecked == LOCAL for one in entries):
         return  # names are left out on purpose
     source = file.beside(posixpath.splitext(posixpath.basename(file.path))[0] + ".in") or ""

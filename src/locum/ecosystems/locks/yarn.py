@@ -32,17 +32,18 @@ def read(file: LockFile) -> Graph:
         named.setdefault(split_name(descriptor)[0], []).append(at)
     end = max((block.descriptors[0] for block in blocks), default="")
     # `resolutions` swap one descriptor for another, and Yarn 1 gives workspaces no entry.
-    may_differ = berry and (not manifest or bool(manifest.resolutions))
+    swapped = " ".join(manifest.resolutions) if manifest else None
     workspaces = not berry and bool(manifest and manifest.workspaces)
 
     def keys(needs: dict[str, str], own: bool = False) -> list[Hashable]:
         found: list[Hashable] = []
         for name, wanted in needs.items():
             at = exact.get(f"{name}@{wanted}", exact.get(f"{name}@npm:{wanted}"))
-            past_the_end = f"{name}@{wanted}" > end
+            past_the_end = (f"{name}@npm:{wanted.removeprefix('npm:')}" if berry else f"{name}@{wanted}") > end
+            may_differ = berry and (swapped is None or name in swapped)
             if at is not None:
                 found.append(at)
-            elif name in named and (may_differ or not past_the_end or ":" in wanted):
+            elif name in named and (may_differ or not past_the_end or ":" in wanted.removeprefix("npm:")):
                 found += named[name]
             elif not workspaces or (past_the_end and not own):
                 graph.absent(name, past_the_end)

@@ -1,0 +1,94 @@
+import json
+
+import pytest
+
+from locum.advisories import Advisories
+from locum.exposure.scan import scan_commit, scan_path
+from locum.rules.errors import BadInput
+from locum.system.git import Git
+from tests.support.advisories import flaw, publish
+
+
+@pytest.fixture(autouse=True)
+def _data():
+    publish(
+        flaw("X-1", "a", "2.0", aliases=["CVE-2025-1"]),
+        flaw("MAL-1", "evil", ecosystem="npm"),
+        flaw("GO-1", "stdlib", "1.22.4", ecosystem="Go"),
+        flaw("GO-2", "stdlib", "1.23.1", ecosystem="Go"),
+        flaw("DEBIAN-CVE-2025-1", "openssl", "3.0.11-1~deb12u2", ecosystem="Debian:12", upstream=["CVE-2025-1"]),
+        flaw("DEBIAN-CVE-2025-2", "openssl", "9", ecosystem="Debian:11"),
+        kev=["CVE-2025-1"],
+    )
+
+
+EVIL = json.dumps({"packages": {"node_modules/evil": {"version": "1.0.0"}}})
+
+
+def of_commit(repository, commit):
+    return scan_commit(Git(repository.path / ".git"), commit, Advisories())
+
+
+def test_a_commit_and_its_folder_give_the_same_scan_of_only_the_projects_own_locks(repository):
+    elsewhere = ("node_modules/b", ".venv/lib", "api/vendor/b", "tests/fixtures/old")
+    files = {"my api/requirements.txt": "a==1", "web/package-lock.json": EVIL}
+    commit = repository.commit(files | {f"{folder}/requirements.txt": "a==1" for folder in elsewhere})
+    scan = of_commit(repository, commit)
+    assert [(one.file, one.package) for one in scan.findings] == list(zip(files, ("a", "evil"), strict=True))
+    assert [one.file for one in scan.unchecked] == ["tests/fixtures/old/requirements.txt"]
+    assert scan == of_commit(repository, commit) == scan_path(repository.path, Advisories())
+
+
+def test_a_remembered_lock_is_read_again_when_a_file_that_it_rests_on_changes(repository):
+    commits = [repository.commit({"go.mod": "module m\ngo 1.21\n"})]
+    commits += [repository.commit({"Dockerfile": f"FROM golang:{tag}"}) for tag in ("1.22.1", "1.22", "1.23.1")]
+    found = [[one.ids[0] for one in of_commit(repository, commit).findings] for commit in commits]
+    assert found == [[], ["GO-1", "GO-2"], ["GO-2"], []]
+
+
+@pytest.mark.parametrize(("top", "shipping"), [("requirements.txt", True), ("requirements-test.txt", False)])
+def test_an_included_file_is_scanned_once_and_ships_if_its_includer_does(repository, top, shipping):
+    repository.write({top: "-r pins/dev.txt", "pins/dev.txt": f"-r ../{top}\na==1"})
+    [finding] = scan_path(repository.path / top, Advisories()).findings
+    assert (finding.file, finding.ships) == ("pins/dev.txt", shipping)
+
+
+def test_nothing_outside_the_repository_is_read(repository, tmp_path):
+    (tmp_path / "private.txt").write_text("a secret")
+    repository.write({"requirements.txt": f"-r ../private.txt\n-r {tmp_path}/private.txt"})
+    assert [one.package[:2] for one in scan_path(repository.path, Advisories()).unchecked] == ["-r", "-r"]
+    (repository.path / "requirements-dev.txt").symlink_to(tmp_path / "private.txt")
+    with pytest.raises(BadInput, match=r"requirements-dev\.txt"):
+        scan_path(repository.path, Advisories())
+
+
+def test_an_sbom_is_matched_within_its_release_and_an_unknown_release_is_unchecked(tmp_path):
+    purls = [f"pkg:deb/debian/libssl3@3.0.11-1~deb12u1?upstream=openssl&distro=debian-{number}" for number in (12, 8)]
+    components = [{"name": "libssl3", "purl": purl} for purl in purls]
+    (tmp_path / "image.json").write_text(json.dumps({"bomFormat": "CycloneDX", "components": components}))
+    scan = scan_path(tmp_path / "image.json", Advisories())
+    assert [(one.ids, one.fixed, one.kev) for one in scan.findings] == [
+        (("CVE-2025-1", "DEBIAN-CVE-2025-1"), "3.0.11-1~deb12u2", True)
+    ]
+    assert [one.reason for one in scan.unchecked] == ["the advisories say nothing about Debian:8"]
+
+
+def test_the_table_puts_malware_first_and_says_what_to_do(repository):
+    repository.write({"requirements.txt": "a==1\nloose", "package-lock.json": EVIL})
+    shown = repository.locum("scan", expect=1).stdout
+    assert shown.index("evil 1.0.0: MALWARE") < shown.index("a 1: upgrade to 2.0") < shown.index("loose: not pinned")
+    assert "(EXPLOITED)" in shown
+    assert "OSV PyPI 2025-01-15, KEV 2025-01-16, EPSS absent" in shown
+
+
+def test_the_exit_status_tells_findings_from_a_clean_result_and_from_no_result(repository):
+    assert "no lock file" in repository.locum("scan", expect=2).stderr
+    repository.write({"api/requirements.txt": "a==1"})
+    [finding] = repository.json("scan", "-C", "api", "requirements.txt", expect=1)["findings"]
+    expected = {"ecosystem": "PyPI", "package": "a", "version": "1", "ids": ["CVE-2025-1", "X-1"], "fixed": "2.0"}
+    assert finding.items() >= expected.items()
+    repository.write({"api/requirements.txt": "a==2"})
+    assert "OSV PyPI 2025-01-15" in repository.locum("scan").stdout
+    assert "no OSV PyPI data" in repository.locum("scan", expect=2, env={"LOCUM_ADVISORIES": "nowhere"}).stderr
+    repository.write({"uv.lock": "version = 1\n[[package]]\nname = "})
+    assert "uv.lock cannot be read" in repository.locum("scan", expect=2).stderr
