@@ -1,0 +1,158 @@
+"""Which of a Python release's tests are new or changed, and how to make them load on the release before."""
+
+import ast
+import re
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import PurePosixPath
+
+from locum.proofs.upstream.values import Test
+from locum.rules.python_source import Files, Function, changed_definitions, definitions, is_test_path, parse, shape
+
+_FIXTURES = ("setUp", "setUpClass", "setUpTestData", "setup_method", "setup_class", "setup")
+_NOT_SHIPPED = re.compile(r"^(docs?|examples?|benchmarks?|scripts|tools|\.\w+)/|^(setup|noxfile|tasks)\.py$")
+
+
+def differing(old: Files, new: Files) -> list[str]:
+    return [path for path, content in new.items() if old.get(path) != content]
+
+
+def is_source(path: str) -> bool:
+    return path.endswith(".py") and not is_test_path(path) and not _NOT_SHIPPED.search(path)
+
+
+def changed_symbols(old: Files, new: Files) -> set[str]:
+    """As `path:Class.method`."""
+    paths = filter(is_source, differing(old, new))
+    return {f"{path}:{name}" for path in paths for name in changed_definitions(old.get(path, b""), new[path])}
+
+
+def changed_tests(old: Files, new: Files) -> list[Test]:
+    """A test has changed if its code has, or a fixture, helper, constant or data file that it names."""
+    paths = list(filter(is_test_path, differing(old, new)))
+    found: dict[str, Test] = {}
+    data = []
+    for path in paths:
+        tests = tests_in(path, new[path])
+        before = {test.name: test.digest for test in tests_in(path, old.get(path, b""))}
+        found |= {test.name: test for test in tests if before.get(test.name) != test.digest}
+        if not tests and not path.endswith(("conftest.py", "__init__.py", ".pyc")):
+            data.append(PurePosixPath(path))
+    for test in _readers(data, new):
+        found.setdefault(test.name, test)
+    return list(found.values())
+
+
+def _readers(data: list[PurePosixPath], files: Files) -> Iterator[Test]:
+    """Tests that name one of these files, or failing that its folder."""
+    suite = {path: content for path, content in files.items() if path.endswith(".py") and is_test_path(path)}
+    for_file: dict[str, list[Test]] = {}
+    for datum in data[:200]:
+        quoted = re.compile(rf"""["'/]{re.escape(datum.name)}["']""".encode())
+        if not any(datum.name.encode() in content and quoted.search(content) for content in suite.values()):
+            if len(datum.parts) < 3:
+                continue
+            quoted = re.compile(rf"""["'/]{re.escape(datum.parent.name)}/?(\*[.\w]*)?["']""".encode())
+        near = (path for path in suite if datum.is_relative_to(PurePosixPath(path).parent))
+        for path in near:
+            if quoted.search(suite[path]):
+                if path not in for_file:
+                    for_file[path] = tests_in(path, suite[path])
+                yield from (test for test in for_file[path] if quoted.search(test.context.encode()))
+
+
+def tests_in(path: str, source: bytes) -> list[Test]:
+    if not path.endswith(".py") or b"def test" not in source or not (module := parse(source)):
+        return []
+    defined = definitions(module)
+    lines = source.splitlines()
+    named = {name: _names(nodes) for name, nodes in defined.items()}
+    shapes = {name: shape(nodes) for name, nodes in defined.items()}
+    tests = []
+    for name, nodes in defined.items():
+        owner, _, function = name.rpartition(".")
+        if isinstance(nodes[-1], Function) and function.startswith("test"):
+            uses = sorted(_closure(name, owner, named))
+            digest = sha256("".join(shapes[used] for used in uses).encode()).hexdigest()
+            context = "\n".join(_text(node, lines) for used in uses for node in defined[used])
+            tests.append(Test(path, name, digest, _text(nodes[-1], lines), context))
+    return tests
+
+
+def _names(nodes: list[ast.AST]) -> set[str]:
+    kinds = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}
+    return {getattr(part, kinds[type(part)]) for node in nodes for part in ast.walk(node) if type(part) in kinds}
+
+
+def _closure(test: str, owner: str, named: dict[str, set[str]]) -> set[str]:
+    """What a test uses of its own file."""
+    used: set[str] = set()
+    waiting = [test, *(f"{owner}.{fixture}" for fixture in _FIXTURES)]
+    while waiting:
+        if (name := waiting.pop()) in named and name not in used:
+            used.add(name)
+            waiting += [*named[name], *(f"{owner}.{word}" for word in named[name])]
+    return used
+
+
+def _text(node: ast.AST, lines: list[bytes]) -> str:
+    if not hasattr(node, "lineno"):
+        return ""
+    first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    return b"\n".join(lines[first - 1 : getattr(node, "end_lineno", first)]).decode(errors="replace")
+
+
+def adapted(old: Files, new: Files) -> dict[str, bytes]:
+    """Test files rewritten so that a name which only the new release has fails one test and not the whole file.
+
+    New numbers are written in, since a test of a limit usually takes that limit from the code.
+    """
+    fresh: dict[str, ast.AST | None] = {}
+    known: set[str] = set()
+    for path in filter(is_source, differing(old, new)):
+        before = old.get(path, b"")
+        if path not in old:
+            fresh[PurePosixPath(path.removesuffix("/__init__.py")).stem] = None
+        words = set(re.findall(r"\w+", before.decode(errors="replace")))
+        known |= words
+        for name, nodes in definitions(parse(new[path])).items():
+            if "." not in name and name not in words:
+                fresh[name] = nodes[-1] if _is_number(nodes[-1]) else None
+    numbers = {name: node for name, node in fresh.items() if isinstance(node, ast.expr) and name not in known}
+    rewritten = {}
+    for path in filter(is_test_path, differing(old, new)):
+        if path.endswith(".py") and (module := parse(new[path])):
+            adapter = _Adapter(set(fresh), numbers)
+            adapter.visit(module)
+            if adapter.used:
+                rewritten[path] = ast.unparse(ast.fix_missing_locations(module)).encode()
+    return rewritten
+
+
+def _is_number(node: ast.AST) -> bool:
+    if isinstance(node, ast.BinOp):
+        return _is_number(node.left) and _is_number(node.right)
+    return isinstance(node, ast.Constant) and type(node.value) in (int, float)
+
+
+class _Adapter(ast.NodeTransformer):
+    def __init__(self, fresh: set[str], numbers: dict[str, ast.expr]) -> None:
+        self.fresh, self.numbers, self.used = fresh, numbers, False
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> object:
+        if self.fresh.isdisjoint([*(node.module or "").split("."), *(alias.name for alias in node.names)]):
+            return node
+        self.used = True
+        statements = []
+        for alias in node.names:
+            number = self.numbers.get(alias.name)
+            otherwise = f"{alias.asname or alias.name} = {ast.unparse(number)}" if number else "pass"
+            attempt = ast.unparse(ast.ImportFrom(node.module, [alias], node.level))
+            statements += ast.parse(f"try: {attempt}\nexcept ImportError: {otherwise}").body
+        return statements
+
+    def visit_Attribute(self, node: ast.Attribute) -> object:
+        if isinstance(node.ctx, ast.Load) and node.attr in self.numbers:
+            self.used = True
+            return self.numbers[node.attr]
+        return self.generic_visit(node)
