@@ -71,7 +71,8 @@ def test_the_index_is_built_once_and_a_changed_folder_is_noticed_at_once(indexes
     [
         lambda good: b"",
         lambda good: good[: len(good) // 2],
-        lambda good: good.replace(b"A flaw in a", b"A flaw in b"),
+        lambda good: good[:90] + bytes([good[90] ^ 1]) + good[91:],
+        lambda good: good[:60] + bytes(40) + good[100:],
         lambda good: archive([]),
         lambda good: archive([{"id": "X-1", "affected": "all"}]),
         lambda good: archive([flaw("X-1", "a", ecosystem="npm")]),

@@ -52,7 +52,7 @@ def publish(*records, folder=None, kev=None, epss=None):
 
 def archive(records):
     content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as bundle:
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as bundle:
         for record in records:
             bundle.writestr(f"{record['id']}.json", json.dumps(record))
     return content.getvalue()

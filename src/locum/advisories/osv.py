@@ -5,16 +5,21 @@ that lists it), and `covers ECOSYSTEM`. A withdrawn record leaves only `withdraw
 kept whole, as `go MODULE`.
 """
 
+import os
 import re
+import zlib
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct
 
 from locum.advisories.index import Rows
 from locum.rules.dependencies import normalised
+
+if TYPE_CHECKING:
+    from zipfile import ZipInfo
 
 _MAX_RECORD = 64 << 20
 # How many descriptions begin; a summary made from one starts after it.
@@ -162,10 +167,21 @@ def _entries(archive: IO[bytes]) -> Iterator[tuple[_Entry, bytes, str]]:
                 name = member.filename
                 if member.file_size > _MAX_RECORD:
                     raise ValueError(f"{name} is larger than the limit of {_MAX_RECORD >> 20} MiB")
-                original = bundle.read(member)
+                original = _inflated(archive, member) or bundle.read(member)
                 yield decoder.decode(original), original, limit
     except (zipfile.BadZipFile, msgspec.DecodeError, NotImplementedError) as error:
         raise ValueError(f"{name}: {error}") from error
+
+
+def _inflated(archive: IO[bytes], member: "ZipInfo") -> bytes | None:
+    """ZipFile.read takes twice as long, which is a quarter of a whole build. It is left the unusual members."""
+    if member.compress_type != zlib.DEFLATED or member.header_offset < 0:
+        return None
+    archive.seek(member.header_offset + 26)
+    lengths = archive.read(4)  # of the name and the extra field, which stand before the data
+    archive.seek(int.from_bytes(lengths[:2], "little") + int.from_bytes(lengths[2:], "little"), os.SEEK_CUR)
+    content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(archive.read(member.compress_size), member.file_size + 1)
+    return content if zlib.crc32(content) == member.CRC else None
 
 
 def _rows_of(entry: _Entry, packages: _Packages) -> Rows:

@@ -42,8 +42,8 @@ def epss_rows(file: IO[bytes]) -> Rows:
     except gzip.BadGzipFile as error:
         raise ValueError(error) from error
     day = re.search(rb"score_date:([0-9-]{10})", text[:200])
-    scores = sorted(line for line in text.splitlines() if line.startswith(b"CVE-"))
-    if not scores:
+    scores = sorted(text.split())
+    if b"\nCVE-" not in text:
         raise ValueError("it holds no score")
     yield "date", day[1] if day else b"undated"
     for start in range(0, len(scores), _SCORES_IN_A_ROW):

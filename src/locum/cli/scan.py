@@ -1,12 +1,13 @@
 """`locum scan`."""
 
+import atexit
+import gc
 import shutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-
+from locum.cli.options import Argument, Option
 from locum.cli.output import HERE, Directory, Json, perform, say
 from locum.rules.text import count, one_line, some
 
@@ -18,18 +19,19 @@ _TONES = {"critical": "bad", "high": "warn"}
 
 
 def scan(
-    path: Annotated[Path, typer.Argument(help="A folder, a lock file or a CycloneDX SBOM.", show_default=False)] = HERE,
-    form: Annotated[
-        Literal["table", "json", "sarif"], typer.Option("--format", help="How to print the result.")
-    ] = "table",
-    vex: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Also honour this OpenVEX document.")] = None,
+    path: Annotated[Path, Argument(help="A folder, a lock file or a CycloneDX SBOM.")] = HERE,
+    form: Annotated[Literal["table", "json", "sarif"], Option("--format", help="How to print the result.")] = "table",
+    vex: Annotated[list[Path] | None, Option(metavar="FILE", help="Also honour this OpenVEX document.")] = None,
     groups: Annotated[
-        list[str] | None, typer.Option("--group", metavar="NAME", help="A dependency group that production installs.")
+        list[str] | None, Option("--group", metavar="NAME", help="A dependency group that production installs.")
     ] = None,
     directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:
     """List the known flaws in a folder or a lock file."""
+    # A scan is over in a tenth of a second, and looking for cycles would take a fifth of that.
+    gc.disable()
+    atexit.register(gc.freeze)
     from locum.exposure.report import report
 
     path, documents = directory / path, [directory / file for file in vex or ()]

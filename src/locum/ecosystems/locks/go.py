@@ -9,9 +9,9 @@ from locum.rules.versions import order
 _VERSION = re.compile(r"v([0-9]+\.[0-9]+\.[0-9]+(?:[-+]\S+)?)")
 _VERBS = ("module", "go", "toolchain", "require", "replace", "exclude", "retract", "godebug", "tool", "ignore")
 _IMAGE = re.compile(
-    r"^\s*FROM\s+(?:--\S+\s+)*(?:\S+/)?golang:(1\.[0-9]+(?:\.[0-9]+|rc[0-9]+)?)\b", re.IGNORECASE | re.MULTILINE
+    r"^[ \t]*FROM\s+(?:--\S+\s+)*(?:\S+/)?golang:(1\.[0-9]+(?:\.[0-9]+|rc[0-9]+)?)\b", re.IGNORECASE | re.MULTILINE
 )
-_ARGUMENT = re.compile(r"""^\s*ARG\s+(\w+)=["']?([^\s"']+)""", re.IGNORECASE | re.MULTILINE)
+_ARGUMENT = re.compile(r"""^[ \t]*ARG\s+(\w+)=["']?([^\s"']+)""", re.IGNORECASE | re.MULTILINE)
 
 
 def read(file: LockFile) -> Graph:
