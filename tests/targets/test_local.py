@@ -2,6 +2,7 @@ import hashlib
 import http.client
 import os
 import pickle
+import shutil
 import signal
 import socket
 import subprocess
@@ -18,7 +19,7 @@ import pytest
 
 from locum.rules.errors import BadInput, Outage, Refusal
 from locum.rules.mandate import Project, Release
-from locum.system import folders
+from locum.system import folders, toolbox
 from locum.targets.local import LocalTarget, daemons
 from locum.targets.local.keeper import Log
 from locum.targets.local.revisions import Instance
@@ -371,3 +372,16 @@ def test_a_secret_is_kept_out_of_the_log_however_it_is_cut(tmp_path):
     for byte in b"a first line\nsecond line b\n":
         log.write(bytes([byte]))
     assert (tmp_path / "log").read_text() == "a ***\n*** b\n"
+
+
+def test_a_uv_project_with_tools_keeps_serving_when_the_caches_are_deleted(site, tmp_path, monkeypatch):
+    programs = [str(toolbox.program(name).parent) for name in ("bwrap", "traefik")]
+    monkeypatch.setenv("PATH", os.pathsep.join((os.environ["PATH"], *programs)))
+    tools = toolbox.install(["bubblewrap=0.11.1"])
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    shutil.copytree(tools, folders.cache("tools") / tools.name, symlinks=True)
+    site.project = Project(setup="uv sync --offline", tools=("bubblewrap=0.11.1",))
+    site.settings["start"] = "uv run --no-sync python app.py"
+    site.deploy("1", {"pyproject.toml": '[project]\nname = "site"\nversion = "1"\n'})
+    shutil.rmtree(tmp_path / "cache")
+    assert site.ask("/sh", "bwrap --version; echo $VIRTUAL_ENV") == "bubblewrap 0.11.1\n/locum/checkout/.venv\n"

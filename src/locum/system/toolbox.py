@@ -80,6 +80,9 @@ def install(specs: Sequence[str]) -> Path:
                 draft = prefix.with_suffix(".draft")
                 shutil.rmtree(draft, ignore_errors=True)
                 _fetch(wanted, draft, prefix)
+                # conda's Python would have gcc use a linker that cannot see the machine's libraries.
+                for linker in ("compiler_compat/ld", "share/python_compiler_compat/ld"):
+                    (draft / linker).unlink(missing_ok=True)
                 draft.rename(prefix)
     return prefix
 

@@ -27,7 +27,7 @@ class Job:
     """`hosts` is None for no network. `shares` are mounts that can be written.
 
     A `sealed` job serves a finished build: it changes nothing of its checkout, gets neither the history nor the
-    package indexes, and Locum can connect to its ports.
+    package indexes, and Locum can connect to its ports. `copied_tools` is their prefix, and a copy to show there.
     """
 
     project: Project
@@ -45,6 +45,7 @@ class Job:
     fills_cache: bool = False
     read_only: bool = False
     sealed: bool = False
+    copied_tools: tuple[Path, Path] | None = None
 
     def run(self, seconds: float | None) -> Finished:
         if seconds is None:
@@ -113,7 +114,10 @@ class Job:
         for inside, source in self.shares.items():
             walls.show(source, inside, writable=True)
         if self.project.tools:
-            prefix = toolbox.install(self.project.tools)
-            walls.show(prefix)
+            prefix, source = self.copied_tools or (toolbox.install(self.project.tools),) * 2
+            walls.show(source, str(prefix))
             walls.env["PATH"] = f"{prefix / 'bin'}:{walls.env['PATH']}"
+            # conda's Go asks for conda's C compiler by name.
+            if (source / "bin/go").exists() and not (source / "bin/cc").exists():
+                walls.env |= {"CC": "cc", "CXX": "c++"} if Path("/usr/bin/cc").exists() else {"CGO_ENABLED": "0"}
         return walls

@@ -53,7 +53,8 @@ class Network:
         )
         proxies["NO_PROXY"] = "localhost,127.0.0.1,::1"
         walls.env |= self._settings.env | proxies | {name.lower(): proxies[name] for name in proxies if name[0] != "Y"}
-        walls.env["NODE_USE_ENV_PROXY"] = "1"
+        java = " ".join(f"-D{s}.proxyHost={_PROXY.host} -D{s}.proxyPort={_PROXY.port}" for s in ("http", "https"))
+        walls.env |= {"NODE_USE_ENV_PROXY": "1", "MAVEN_OPTS": java, "GRADLE_OPTS": java}
         walls.files |= self._settings.files | {_LAUNCHER: Path(__file__).with_name("launcher.py").read_bytes()}
         walls.files["/etc/hosts"] += "".join(f"{address} {name}\n" for name, address in self._names.items()).encode()
         walls.offer(self._settings.folders)

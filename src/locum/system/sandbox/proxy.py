@@ -32,6 +32,12 @@ class Proxy:
         self.blocked: set[Endpoint] = set()
         self.unreachable: set[Endpoint] = set()
 
+    def admitted(self, target: Endpoint) -> list[str] | None:
+        """Its addresses, or None if it is closed to a sandbox."""
+        addresses, own = _resolve(target), _own_addresses()
+        closed = target not in self._listed and any(is_off_limits(address, own) for address in addresses)
+        return None if closed else addresses
+
     def forward(self, target: Endpoint, client: socket.socket) -> None:
         """Plain TCP to a listed endpoint."""
         try:
@@ -104,12 +110,10 @@ class Proxy:
         return urlsplit(url if "://" in url else f"http://{url}")
 
     def _connect(self, target: Endpoint, parent: SplitResult | None) -> socket.socket:
-        addresses = _resolve(target)
-        if target not in self._listed:
-            own = _own_addresses()
-            if any(is_off_limits(address, own) for address in addresses):
-                self.blocked.add(target)
-                raise _Denied("403 Not listed under hosts in the mandate")
+        addresses = self.admitted(target)
+        if addresses is None:
+            self.blocked.add(target)
+            raise _Denied("403 Not listed under hosts in the mandate")
         # Never by name, which could resolve differently a second time.
         routes = [Endpoint(address, target.port) for address in addresses]
         if parent:

@@ -14,6 +14,7 @@ import msgspec
 
 from locum.rules.errors import BadInput, Refusal
 from locum.rules.mandate import Release
+from locum.system import toolbox
 from locum.system.checkout import check_out
 from locum.system.sandbox import Sandbox
 from locum.system.workshop import Workshop
@@ -29,13 +30,15 @@ def build(shop: Workshop, release: Release, commit: str, builds: Path) -> Artefa
         data = data_place(release)
         with tempfile.TemporaryDirectory(prefix=".", dir=builds, ignore_cleanup_errors=True) as scratch:
             checkout = check_out(shop.git, commit, Path(scratch, "build"))
-            # Without the shared cache, which may be deleted while this build is serving.
+            # Caches may be deleted while this build is serving, so it has its own packages and tools.
             shop = replace(shop, sandbox=Sandbox(shop.project, hide=shop.sandbox.hide))
             shop.set_up(checkout)
             if release.build:
                 env = release.env | {"LOCUM_COMMIT": commit}
                 shop.sandbox.run(checkout, release.build, network=True, env=env).require("release.build", release.build)
             _make_room(checkout.tree, data)
+            if shop.project.tools:
+                _copy_tools(toolbox.install(shop.project.tools), checkout.folder)
             files = _hashes(checkout.tree)
             digest = hashlib.sha256(msgspec.json.encode(files, order="sorted")).hexdigest()
             artefact = Artefact(commit, "", f"sha256:{digest}", files)
@@ -51,6 +54,16 @@ def data_place(release: Release) -> PurePosixPath:
     if place.is_absolute() or not place.parts or ".." in place.parts:
         raise BadInput(f"release.data is {release.data!r}", 'It must be a folder inside the repository, like "data".')
     return place
+
+
+def _copy_tools(prefix: Path, folder: Path) -> None:
+    same_disk = prefix.stat().st_dev == folder.stat().st_dev
+    shutil.copytree(prefix, folder / "tools", symlinks=True, copy_function=os.link if same_disk else shutil.copy2)
+    (folder / "tools-prefix").symlink_to(prefix)
+
+
+def copied_tools(folder: Path) -> tuple[Path, Path] | None:
+    return ((folder / "tools-prefix").readlink(), folder / "tools") if (folder / "tools").exists() else None
 
 
 def _make_room(tree: Path, data: PurePosixPath) -> None:

@@ -166,6 +166,7 @@ def _job(instance: Instance) -> Job:
         shares={data: instance.data},
         hide=[instance.root, *map(Path, plan.hide)],
         sealed=True,
+        copied_tools=builds.copied_tools(build),
     )
 
 
