@@ -39,6 +39,15 @@ def test_a_commit_and_its_folder_give_the_same_scan_of_only_the_projects_own_loc
     assert scan == of_commit(repository, commit) == scan_path(repository.path, Advisories())
 
 
+def test_files_of_other_kinds_are_listed_and_do_not_stop_the_scan(repository):
+    others = {"Cargo.lock": "", "requirements/about.txt": "Read me\n=======\n", "sbom.json": '{"spdxVersion": "2"}'}
+    repository.write(others | {"requirements.txt": "# Mac\ra==1\r"})
+    scan = scan_path(repository.path, Advisories())
+    assert (len(scan.findings), {one.file for one in scan.unchecked}) == (1, set(others))
+    with pytest.raises(BadInput, match="not a CycloneDX document"):
+        scan_path(repository.path / "sbom.json", Advisories())
+
+
 def test_a_remembered_lock_is_read_again_when_a_file_that_it_rests_on_changes(repository):
     commits = [repository.commit({"go.mod": "module m\ngo 1.21\n"})]
     commits += [repository.commit({"Dockerfile": f"FROM golang:{tag}"}) for tag in ("1.22.1", "1.22", "1.23.1")]

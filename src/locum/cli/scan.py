@@ -103,6 +103,8 @@ def _marks(flaw: "Finding") -> str:
 
 
 def _show_the_rest(report: "Report") -> None:
+    from locum.rules.dependencies import WHOLE_FILE
+
     if report.suppressed:
         say("Suppressed by VEX", "strong")
         for one in report.suppressed:
@@ -115,7 +117,7 @@ def _show_the_rest(report: "Report") -> None:
         for entry in report.unchecked:
             alike.setdefault((entry.file, entry.reason), []).append(one_line(entry.package))
         for (file, reason), names in alike.items():
-            say(f"  {file}: {some(names, 12)}: {reason}")
+            say(f"  {file}: {reason}" if names == [WHOLE_FILE] else f"  {file}: {some(names, 12)}: {reason}")
         say()
 
 

@@ -1,7 +1,7 @@
 """The known flaws in the lock files of a commit, a folder or one file."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,13 +11,17 @@ from msgspec.structs import replace
 from locum.advisories import Advisories
 from locum.ecosystems.locks import is_lock
 from locum.exposure.trees import NOT_OURS, Commit, Folder
-from locum.rules.dependencies import Finding, Lock, Package, Suppressed, Unchecked
+from locum.rules.dependencies import WHOLE_FILE, Finding, Lock, Package, Suppressed, Unchecked
 from locum.rules.errors import BadInput
 
 if TYPE_CHECKING:
     from locum.system.git import Git
 
 _FIXTURES = frozenset({"__fixtures__", "fixtures", "test-data", "test-fixtures", "test_data", "testdata"})
+_OTHER_LOCKS = frozenset(
+    {"Cargo.lock", "Gemfile.lock", "bun.lock", "bun.lockb", "composer.lock", "deno.lock", "gradle.lockfile"}
+    | {"mix.lock", "packages.lock.json", "pdm.lock", "pixi.lock", "pubspec.lock"}
+)
 _VEX = re.compile(r"(?:(?:^|[/.])(?:open)?vex|(?:^|/)\.(?:open)?vex/[^/]+)\.json$")
 
 
@@ -57,7 +61,10 @@ def scan_path(
     tree = tree or Folder.around(path)
     if not path.is_dir():
         beside = sorted(file.name for file in path.parent.iterdir())
-        return _scan(tree, beside, path.name, advisories, groups, vex)
+        scan = _scan(tree, beside, path.name, advisories, groups, vex)
+        if not scan.packages and scan.unchecked and scan.unchecked[0].package == WHOLE_FILE:
+            raise BadInput(f"{path} cannot be read: {scan.unchecked[0].reason}")
+        return scan
     scan = _scan(tree, sorted(tree.paths()), None, advisories, groups, vex)
     if not scan.locks:
         raise BadInput(f"there is no lock file in {path.absolute()}", "Lock the dependencies, or name the file.")
@@ -73,12 +80,20 @@ def _scan(
     vex: Sequence[Path],
 ) -> Scan:
     ours = [path for path in paths if _FIXTURES.isdisjoint(path.split("/"))]
-    samples = [Unchecked(path, "*", "in a folder of test fixtures") for path in {*paths} - {*ours} if is_lock(path)]
     locks = _with_includes(tree, [only] if only else list(filter(is_lock, ours)), groups)
     scan = _match(locks, advisories)
-    scan = replace(scan, unchecked=(*scan.unchecked, *sorted(samples, key=lambda sample: sample.file)))
+    if not only:
+        scan = replace(scan, unchecked=(*scan.unchecked, *_passed_over(paths, set(ours))))
     documents = list(filter(_VEX.search, ours))
     return _honour(scan, locks, {path: tree.read(path) or b"" for path in documents}, vex) if documents or vex else scan
+
+
+def _passed_over(paths: list[str], ours: set[str]) -> Iterator[Unchecked]:
+    for path in paths:
+        if path not in ours and is_lock(path):
+            yield Unchecked(path, WHOLE_FILE, "in a folder of test fixtures")
+        elif path in ours and path.rpartition("/")[2] in _OTHER_LOCKS:
+            yield Unchecked(path, WHOLE_FILE, "Locum does not read this kind of lock file")
 
 
 def _with_includes(tree: Commit | Folder, paths: list[str], groups: Collection[str]) -> list[Lock]:

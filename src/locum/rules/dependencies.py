@@ -7,6 +7,8 @@ from msgspec import Struct, field
 
 Severity = Literal["critical", "high", "medium", "low", "unknown"]
 
+WHOLE_FILE = "*"  # as the package of an Unchecked
+
 # The type in a package URL, and the ecosystem that it stands for.
 PURL_TYPES = {"pypi": "PyPI", "npm": "npm", "golang": "Go", "deb": "Debian", "apk": "Alpine"}
 

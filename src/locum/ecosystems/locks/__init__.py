@@ -25,7 +25,7 @@ _KNOWN = (
     "It reads uv.lock, poetry.lock, Pipfile.lock, pylock.toml, requirements (.txt), package-lock.json, yarn.lock,"
     " pnpm-lock.yaml, go.mod and CycloneDX (.json)."
 )
-_CONFLICT = re.compile(r"\n(?:<{7}|>{7}|={7})(?![^ \n])")
+_CONFLICT = re.compile(r"\n(?:<{7}|>{7})(?![^ \n])")
 
 
 def format_of(path: str) -> str | None:
@@ -41,7 +41,7 @@ def read(path: str, read: Read, groups: Collection[str] = ()) -> Lock:
     """`read` gives files by their path in the repository. `groups` are development groups that ship."""
     # A file that is asked for by name needs only the ending of a format whose names are free.
     kind = format_of(path) or {"txt": "requirements", "in": "requirements", "json": "cyclonedx"}.get(
-        path.rpartition(".")[2]
+        path.rpartition(".")[2].lower()
     )
     if kind is None:
         raise BadInput(f"{path} is not a kind of lock file that Locum reads", _KNOWN)

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct, field
 from packageurl import PackageURL
 
-from locum.ecosystems.locks.graph import Entry, Graph, LockFile, Unreadable
-from locum.rules.dependencies import PURL_TYPES, normalised
+from locum.ecosystems.locks.graph import Entry, Graph, LockFile
+from locum.rules.dependencies import PURL_TYPES, WHOLE_FILE, normalised
 
 _DEBIAN = {"buster": "10", "bullseye": "11", "bookworm": "12", "trixie": "13", "forky": "14"}
 
@@ -35,15 +35,16 @@ class _Edge(Struct, rename="camel"):
 
 
 class _Document(Struct, rename="camel"):
-    bom_format: str = ""
     components: list[_Component] | None = None
     dependencies: list[_Edge] | None = None
 
 
 def read(file: LockFile) -> Graph:
-    document = msgspec.json.decode(file.text, type=_Document)
-    if document.bom_format != "CycloneDX":
-        raise Unreadable("it is not a CycloneDX document")
+    whole = msgspec.json.decode(file.text)
+    if not isinstance(whole, dict) or whole.get("bomFormat") != "CycloneDX":
+        # Other formats are saved as sbom.json too, and must not stop the scan of a whole repository.
+        return Graph("", {0: Entry(WHOLE_FILE, unchecked="it is not a CycloneDX document")})
+    document = msgspec.convert(whole, _Document)
     components = list(_all(document.components))
     system = next((one.version for one in components if one.type == "operating-system"), "")
     graph = Graph("")

@@ -31,7 +31,7 @@ class CutShort(Unreadable):
 
 
 def as_text(content: bytes) -> str:
-    return content.decode(json.detect_encoding(content)).replace("\r\n", "\n")
+    return content.decode(json.detect_encoding(content)).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def public(address: str) -> str:
