@@ -58,7 +58,7 @@ check:
             path="server",
             tools=("go-nocgo=1.15",),
             setup="go mod download",
-            test="createdb app && go test ./...",
+            test="go test ./...",
             tests=("*_test.go", "testdata/"),
             services=("postgresql=15", "redis"),
             env={
@@ -96,7 +96,6 @@ jobs:
     files = PYTEST | package(build="rollup -c") | {".github/workflows/ci.yml": workflow, ".nvmrc": "v20.11.0\r\n"}
     (project,) = parts(files).values()
     assert project.setup == "uv sync --locked && mkdir -p data && cp .env.example .env && npm ci"
-    assert project.test == "createuser --superuser app && createdb app && uv run --no-sync python -m pytest"
     assert (project.build, project.tools) == ("npm run build", ("python=3.10", "nodejs=20"))
     assert (project.services, project.env) == (("postgresql",), {"POSTGRES_USER": "app", "DB_HOST": "127.0.0.1"})
 
@@ -151,6 +150,11 @@ def test_a_toolchain_is_pinned_only_where_the_repository_states_a_version(parts,
 def test_each_package_manager_gets_its_own_commands(parts, files, tools, setup, test):
     project = parts(files)["project"]
     assert (project.tools, project.setup, project.test) == (tools, setup, test)
+
+
+def test_a_lock_without_tests_is_a_part_of_its_own(parts):
+    docs = parts(PYTEST | {"docs/requirements.txt": "sphinx==8.0.0\n"})["components.docs"]
+    assert docs == Project(path="docs", setup="uv venv && uv pip install -r requirements.txt")
 
 
 def test_members_fixtures_and_examples_are_no_components_and_names_never_clash(parts):

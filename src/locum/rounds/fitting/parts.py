@@ -40,7 +40,8 @@ def parts(tree: Tree) -> dict[str, Project]:
         for folder in folders:
             inside = tree.inside(folder, without=folders)
             part = _fit(tree, inside, language, jobs)
-            if not (part.test or part.build or (folder == "." and inside.matching(language.LOCKS))):
+            # A lock needs a part even without tests, so that its upgrades are known to be untested.
+            if not (part.test or part.build or inside.matching(language.LOCKS)):
                 continue
             beside = next((key for key in found if key[0] == folder and not (found[key].test and part.test)), None)
             if beside:
@@ -64,7 +65,7 @@ def _folders(tree: Tree, language: Language) -> list[str]:
     for folder in plain:
         if folders.keys().isdisjoint(folder.parents):
             folders[folder] = None
-    wanted = (folder for folder in folders if not re.search(r"(^|/)\.[^/]", str(folder)))
+    wanted = (folder for folder in folders if not re.search(r"(^|/)(\.[^/]|requirements(/|$))", str(folder)))
     return [str(folder) for folder in wanted if not paths.is_test(f"{folder}/x")][:_MOST]
 
 
@@ -77,7 +78,6 @@ def _fit(whole: Tree, tree: Tree, language: Language, jobs: list[pipelines.Job])
     return replace(
         part,
         tools=tools,
-        test=" && ".join([*(step for service in job.services for step in service.steps), part.test]),
         setup=" && ".join(filter(None, [part.setup, *job.preparations(tree.path)])),
         # Every run would pay for a build, so it stays unless CI shows that the tests do without.
         build=part.build if not job.steps or any("build" in step.line for step in job.steps) else None,

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,13 +31,6 @@ class Service(Struct, frozen=True):
     entry: str
     hosts: tuple[str, ...]
     env: dict[str, str]
-
-    @property
-    def steps(self) -> list[str]:
-        """PostgreSQL's image makes a user and a database from its variables; the sandbox's server does not."""
-        user = self.env.get("POSTGRES_USER", "postgres")
-        names = {"createuser --superuser": user, "createdb": self.env.get("POSTGRES_DB", user)}
-        return [f"{command} {shlex.quote(name)}" for command, name in names.items() if name != "postgres"]
 
 
 class Step(Struct, frozen=True):

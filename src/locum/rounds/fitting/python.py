@@ -10,7 +10,7 @@ from locum.rounds.fitting.toolchains import Toolchain, Version, numbers
 from locum.rounds.fitting.tree import Tree, table
 from locum.rules.mandate import Project
 
-LOCKS = r"uv\.lock|poetry\.lock|Pipfile\.lock"
+LOCKS = r"uv\.lock|poetry\.lock|Pipfile\.lock|requirements\.txt"
 MANIFESTS = r"pyproject\.toml|setup\.py|manage\.py|requirements[\w.-]*\.txt"
 RUNNER = r"\bpytest\b|manage\.py test|-m unittest"
 TOOLCHAIN = Toolchain("python", "python", (".python-version", "runtime.txt"), 2, at_hand=(3, 11))

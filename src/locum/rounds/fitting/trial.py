@@ -42,12 +42,12 @@ def try_parts(git: Git, mandate: Mandate) -> list[Trial]:
 
 def _try(shop: Workshop, head: str) -> tuple[Literal["works", "fails", "unknown"], str, str]:
     part = shop.project
-    if not (part.test or part.build):
-        return "fails", "it has neither `test` nor `build`, so no change can be checked", ""
+    if not (part.setup or part.build or part.test):
+        return "fails", "it has no `setup`, `build` or `test`, so no change can be checked", ""
     try:
         with shop.prepared(head) as checkout:
             if not part.test:
-                return "works", "it builds, and has no tests", ""
+                return "works", "it sets up and builds, and has no tests", ""
             report = runners.run(shop, checkout)
     except LocumError as error:
         return "unknown" if isinstance(error, Outage) else "fails", error.message, error.hint
