@@ -1,13 +1,15 @@
 import base64
 import hashlib
 import random
+import re
 import socket
 import string
+from pathlib import Path
 
 import pytest
 
 from locum.gates import ratchets
-from locum.gates.ratchets import secrets
+from locum.gates.ratchets import sast, secrets
 from tests.support.repository import a_mandate
 from tests.support.shared import shared
 
@@ -127,6 +129,12 @@ def test_a_link_cannot_turn_another_file_into_python(judge, repository):
     assert (check.passed, "app.py is a link" in check.reason) == (False, True)
 
 
+def test_the_manual_lists_exactly_the_high_rules():
+    page = (Path(__file__).parents[2] / "docs/ratchets.md").read_text()
+    listed = [tuple(row.split(", ")) for row in re.findall(r"\| (S\d.*) \|", page)]
+    assert listed == list(sast.HIGH.values())
+
+
 def test_a_ruff_that_fails_blocks(judge, monkeypatch):
     monkeypatch.setattr("ruff.find_ruff_bin", lambda: "/bin/false")
     assert not judge({}, {"app.py": "x = 1\n"})["sast"].passed
@@ -169,12 +177,14 @@ def test_what_only_resembles_a_secret_passes(judge):
     digest = hashlib.sha256(b"").hexdigest()
     source = f"""\
 PASSWORD_FIELD = "password"
-labels = {{"password": "Enter your password"}}
+labels = {{"password": "Enter your password", "api_key": "API 키"}}
+MAIL_PASSWORD = "example-password"
 secret = os.environ["SECRET"]
 address = f"postgres://app:{{password}}@db.example/app"  # like postgres://user:password@host/name
 EXPECTED_SHA256 = "{digest}"
 ALPHABET = "{string.ascii_letters + string.digits}-_"
 HEADER = "-----BEGIN RSA PRIVATE KEY-----"
+TokenResponse = LoginLoginAccessTokenResponses[200]
 DNS = "203.0.113.9"
 """
     test = f'def test_it():\n    assert log_in("http://ada:hunter2@host", password="test_password_123") == "{digest}"\n'

@@ -46,7 +46,7 @@ def test_neither_comment_nor_ignore_file_nor_rules_nor_script_silences_a_new_fin
 @pytest.mark.parametrize(
     ("command", "why"),
     [
-        ("no-such-scanner", "on the base, it exited with 127"),
+        ("no-such-scanner", "on the base, it exited with 127: a program was not found"),
         ("true", "on the base, it printed neither SARIF nor a GitLab report"),
         ("sh tools/scan.sh; test ! -e src/b.js || exit 2", "on the head, it exited with 2"),
         ("echo '{\"vulnerabilities\": []}'; exit 1", "on the base, it exited with 1"),

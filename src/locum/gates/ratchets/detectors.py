@@ -33,11 +33,12 @@ _ASSIGNED = re.compile(
 _KEYWORD = re.compile("|".join(keyword.DENYLIST), re.IGNORECASE)
 _PLACEHOLDER = re.compile(
     r"[$%{<#].*|.*(\$\{|\{\w*\}|%s).*|[^a-z]*|x+|.{1,3}|true|false|null|none|pass(word|wd)?|secret|token|change_?me"
-    r"|(your|my)[_-]?(pass(word)?|secret|token|(api[_-]?)?key)([_-]here)?|example|dummy|placeholder|redacted",
+    r"|(your|example|dummy|placeholder|redacted)([_-][a-z]+)*",
     re.IGNORECASE,
 )
 _NAMED_DIGEST = re.compile(r"(?i)(sha\d*|md5|hash|digest|checksum|commit|rev(ision)?|ref)\w{0,20}\W{1,8}$")
 _SETTINGS = re.compile(r"(^|/)\.env[^/]*$|\.(env|ya?ml|ini|cfg|conf|properties)$")
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _NEAR = 200
 
 
@@ -87,16 +88,23 @@ def _keywords(line: str, bare: bool) -> Found:
             if match := pattern.match(near):
                 value = match[group].partition(" #")[0].strip()
                 name = line[max(0, word.start() - 40) : word.start() + match.start(group)]
-                is_label = " " in value and (value[0].isupper() or bool(_KEYWORD.search(value)))
-                if not (is_label or _PLACEHOLDER.fullmatch(value) or value.lower() in name.lower()):
+                if not (_is_label(value) or _PLACEHOLDER.fullmatch(value) or value.lower() in name.lower()):
                     yield keyword.KeywordDetector.secret_type, value
                 break
 
 
+def _is_label(value: str) -> bool:
+    """Words that are shown to people, in any language."""
+    return not value.isascii() or (" " in value and (value[0].isupper() or bool(_KEYWORD.search(value))))
+
+
 def _is_random(value: str) -> bool:
-    """Words and numbers that a person chose do not alternate so often."""
-    runs = re.findall(r"[A-Za-z0-9+/]{16,}", value)
-    return any(len(re.findall(r"\d+|[a-z][A-Z]", run)) >= 4 and not is_sequential_string(run) for run in runs)
+    """Names that a person chose fall into longer pieces, and hold few numbers."""
+    if len(value) >= 24 and not (value.islower() or value.isupper()):
+        # Base64 for URLs has these where names have their gaps.
+        value = re.sub(r"[_-]", "", value)
+    runs = (run for run in re.findall(r"[A-Za-z0-9+/]{16,}", value) if not is_sequential_string(run))
+    return any(len(run) < 3 * len(_PIECE.findall(run)) or len(re.findall(r"\d+", run)) >= 3 for run in runs)
 
 
 def _is_noise(value: str, before: str) -> bool:

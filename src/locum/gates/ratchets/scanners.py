@@ -81,7 +81,8 @@ def _scan(shop: Workshop, command: str, commit: str, tree: str, side: str) -> li
         raise Unfinished(f"on the {side}, {error} (it {done.ending})") from error
     # Status 1 is how scanners say that they found something.
     if not done.ok and not hits:
-        raise Unfinished(f"on the {side}, it {done.ending}")
+        missing = ": a program was not found in the sandbox" * (done.status == 127)
+        raise Unfinished(f"on the {side}, it {done.ending}{missing}")
     return _with_code(shop.git, tree, hits)
 
 
