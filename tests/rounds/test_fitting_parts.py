@@ -152,6 +152,10 @@ def test_each_package_manager_gets_its_own_commands(parts, files, tools, setup, 
     assert (project.tools, project.setup, project.test) == (tools, setup, test)
 
 
+def test_uv_is_told_to_accept_the_pinned_series(parts):
+    assert parts(PYTEST | {".python-version": "3.12.4\n"})["project"].env == {"UV_PYTHON": "3.12"}
+
+
 def test_a_lock_without_tests_is_a_part_of_its_own(parts):
     docs = parts(PYTEST | {"docs/requirements.txt": "sphinx==8.0.0\n"})["components.docs"]
     assert docs == Project(path="docs", setup="uv venv && uv pip install -r requirements.txt")

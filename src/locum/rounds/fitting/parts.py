@@ -81,7 +81,7 @@ def _fit(whole: Tree, tree: Tree, language: Language, jobs: list[pipelines.Job])
         setup=" && ".join(filter(None, [part.setup, *job.preparations(tree.path)])),
         # Every run would pay for a build, so it stays unless CI shows that the tests do without.
         build=part.build if not job.steps or any("build" in step.line for step in job.steps) else None,
-        env=job.env,
+        env=part.env | job.env,
         services=tuple(dict.fromkeys(service.entry for service in job.services)),
     )
 
@@ -103,6 +103,7 @@ def _joined(first: Project, second: Project) -> Project:
     return replace(
         second if second.test else first,
         tools=first.tools + second.tools,
+        env=first.env | second.env,
         setup=f"{first.setup} && {second.setup}",
         build=" && ".join(filter(None, (first.build, second.build))) or None,
     )

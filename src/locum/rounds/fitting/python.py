@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from locum.rounds.fitting import paths
 from locum.rounds.fitting.toolchains import Toolchain, Version, numbers
 from locum.rounds.fitting.tree import Tree, table
@@ -36,14 +38,17 @@ def fit(tree: Tree) -> Project:
         setup, has_pytest = _requirements(tree, manifest)
         run, add = ".venv/bin/", "uv pip install"
 
+    # `tools` gives a series' newest release, and uv would go looking for the very one that this file names.
+    exact = re.match(r"(\d+\.\d+)\.\d", tree.text(".python-version"))
+    part = Project(path=tree.path, setup=setup, tools=tools, env={"UV_PYTHON": exact[1]} if exact else {})
     tests = tree.matching(_TESTS)
     if not tests and not has_pytest:
-        return Project(path=tree.path, setup=setup, tools=tools)
+        return part
     test = _runner(tree, tests, has_pytest, "build-system" in manifest)
     if "pytest" in test and not has_pytest:
         setup += f" && {add} pytest"
-    patterns = paths.covering(tests) or Project().tests
-    return Project(path=tree.path, setup=setup, test=run + test, tests=patterns, tools=tools)
+    patterns = paths.covering(tests) or part.tests
+    return replace(part, setup=setup, test=run + test, tests=patterns)
 
 
 def floor(tree: Tree) -> Version:

@@ -17,7 +17,7 @@ Version = tuple[int, ...]
 class Toolchain(Struct, frozen=True):
     """`names` matches what images, actions and version managers call it. `digits` numbers make a release series.
 
-    `at_hand` is the version that every machine with Locum has.
+    `at_hand` is a version that every machine with Locum has or exceeds.
     """
 
     package: str
