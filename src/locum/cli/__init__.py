@@ -1,36 +1,55 @@
 """The command line. Commands import their work only when they run, so that starting stays quick."""
 
+import argparse
+import os
 import sys
 from importlib import import_module
 
-import typer
+from locum import __version__
+from locum.cli.options import declare
 
 # Each command is the function of its name in the module given, listed in the order of --help.
 _COMMANDS = {
+    "demo": "trying",
+    "try": "trying",
     "init": "init",
-    "keys": "init",
+    "doctor": "doctor",
+    "run": "rounds",
+    "status": "rounds",
+    "explain": "explain",
+    "verify": "verify",
+    "approve": "people",
+    "retry": "people",
+    "report": "people",
+    "hold": "people",
+    "resume": "people",
+    "leave": "earning",
+    "deploy": "production",
+    "drill": "production",
     "scan": "scan",
-    "check": "check",
+    "check": "trying",
     "prove": "prove",
     "canary": "canary",
-    "history": "history",
+    "history": "earning",
+    "replay": "earning",
+    "keys": "init",
 }
 
 
-def build_app(only: str | None = None) -> typer.Typer:
-    app = typer.Typer(
-        help="Stands in for a project's maintainers, under a mandate that they wrote.",
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-    )
-    app.callback()(lambda: None)
+def build_parser(only: str | None = None) -> argparse.ArgumentParser:
+    about = "Stands in for a project's maintainers, under a mandate that they wrote."
+    parser = argparse.ArgumentParser("locum", description=about, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"locum {__version__}")
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, module in _COMMANDS.items():
         if only not in _COMMANDS or name == only:
             commands = import_module(f"locum.cli.{module}")
-            app.command(name)(getattr(commands, name, None) or getattr(commands, f"{name}_"))
-    return app
+            command = getattr(commands, name, None) or getattr(commands, f"{name}_")
+            summary = (command.__doc__ or "").partition("\n")[0]
+            own = choices.add_parser(name, help=summary, description=command.__doc__, allow_abbrev=False)
+            own.set_defaults(_command=command)
+            declare(own, command)
+    return parser
 
 
 def main() -> None:
@@ -40,4 +59,11 @@ def main() -> None:
     while leading < len(words) and words[leading] in ("-C", "--json"):
         leading += 2 if words[leading] == "-C" else 1
     words = words[leading : leading + 1] + words[:leading] + words[leading + 1 :]
-    build_app(words[0] if words else None)(words, prog_name="locum")
+    given = vars(build_parser(words[0] if words else None).parse_args(words or ["--help"]))
+    try:
+        given.pop("_command")(**given)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:  # as in `locum scan | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from locum.cli.options import Argument, Option
 from locum.cli.output import HERE, Directory, Json, perform, say
 
 if TYPE_CHECKING:
@@ -13,14 +12,14 @@ _TONES = {"promote": "good", "roll-back": "bad", "inconclusive": "warn"}
 
 
 def canary(
-    stable_url: Annotated[str, typer.Argument(help="The revision that users have now.")],
-    candidate_url: Annotated[str, typer.Argument(help="The revision that would replace it.")],
-    probes: Annotated[int, typer.Option(metavar="N", help="Probes for each revision.")] = 600,
-    hold: Annotated[str, typer.Option(metavar="TIME", help="How long to spread them over.")] = "5m",
+    stable_url: Annotated[str, Argument(help="The revision that users have now.")],
+    candidate_url: Annotated[str, Argument(help="The revision that would replace it.")],
+    probes: Annotated[int, Option(metavar="N", help="Probes for each revision.")] = 600,
+    hold: Annotated[str, Option(metavar="TIME", help="How long to spread them over.")] = "5m",
     paths: Annotated[
-        list[str] | None, typer.Option("--path", metavar="PATH", help="Add this to both addresses. Repeat for more.")
+        list[str] | None, Option("--path", metavar="PATH", help="Add this to both addresses. Repeat for more.")
     ] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The time limit of one probe.")] = 5,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="The time limit of one probe.")] = 5,
     _directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:

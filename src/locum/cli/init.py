@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from locum.cli.options import Option
 from locum.cli.output import HERE, Directory, Json, perform, say, table
 from locum.rules.text import one_line, some
 from locum.system import clock
@@ -17,7 +16,7 @@ _OUTCOMES = {"works": (0, "good"), "fails": (1, "bad"), "unknown": (2, "warn")}
 
 def init(
     and_try: Annotated[
-        bool, typer.Option("--try", help="Also run each part's setup and tests in the sandbox. Can be repeated.")
+        bool, Option("--try", help="Also run each part's setup and tests in the sandbox. Can be repeated.")
     ] = False,
     directory: Directory = HERE,
     as_json: Json = False,

@@ -1,5 +1,6 @@
 """How every command takes its common options, shows progress, prints and exits."""
 
+import os
 import sys
 import threading
 import time
@@ -9,26 +10,26 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, NoReturn, TypeVar
 
-import typer
-
+from locum.cli.options import Option
 from locum.rules.errors import LocumError, Refusal
 from locum.rules.text import inert
 from locum.system import progress
 
 T = TypeVar("T")
 
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Directory = Annotated[
-    Path, typer.Option("-C", metavar="DIR", help="Work on the repository in DIR.", show_default=False)
-]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Directory = Annotated[Path, Option("-C", metavar="DIR", help="Work on the repository in DIR.")]
 HERE = Path()
+Reason = Annotated[str, Option(metavar="TEXT", help="Why; it goes in the ledger.")]
 
-_COLOURS = {"good": "green", "bad": "red", "warn": "yellow"}
+_TONES = {"good": 32, "bad": 31, "warn": 33, "strong": 1, "faint": 2}
 
 
-def say(text: str = "", tone: str = "") -> None:
+def say(text: str = "", tone: str = "", *, err: bool = False) -> None:
     """`tone` is good, bad, warn, strong or faint. Colour is dropped when the output is piped."""
-    typer.secho(inert(text), fg=_COLOURS.get(tone), bold=tone == "strong", dim=tone == "faint")
+    stream, text = sys.stderr if err else sys.stdout, inert(text)
+    coloured = tone and stream.isatty() and not os.environ.get("NO_COLOR")
+    print(f"\x1b[{_TONES[tone]}m{text}\x1b[0m" if coloured else text, file=stream, flush=True)
 
 
 def table(rows: Sequence[Sequence[str]], tones: Sequence[str] = (), indent: str = "  ") -> None:
@@ -54,23 +55,23 @@ def perform(
         _print_json(result)
     else:
         show(result)
-    raise typer.Exit(status(result))
+    raise SystemExit(status(result))
 
 
 def _fail(error: LocumError, as_json: bool) -> NoReturn:
     clause = error.clause if isinstance(error, Refusal) else None
     if as_json:
         _print_json({"ok": False, "error": error.message, "hint": error.hint, "clause": clause})
-    typer.secho(inert(f"locum: {error.message}"), fg="red", err=True)
+    say(f"locum: {error.message}", "bad", err=True)
     if error.hint:
-        typer.echo(inert(error.hint), err=True)
-    raise typer.Exit(1 if clause else 2)
+        say(error.hint, err=True)
+    raise SystemExit(1 if clause else 2)
 
 
 def _print_json(value: object) -> None:
     import msgspec
 
-    typer.echo(msgspec.json.format(msgspec.json.encode(value)))
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 @dataclass
@@ -85,7 +86,7 @@ class _Progress:
     def step(self, what: str) -> Iterator[None]:
         what = inert(what)
         if not sys.stderr.isatty():
-            typer.echo(f"... {what}", err=True)
+            say(f"... {what}", err=True)
             yield
             return
         with self.lock:

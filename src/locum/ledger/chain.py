@@ -40,7 +40,7 @@ class Chain:
     def __init__(self, lines: Sequence[bytes] = ()) -> None:
         self.lines: list[bytes] = []
         self.entries: list[Entry] = []
-        self._keys: list[str] = []
+        self.keys: list[str] = []
         try:
             for line in lines:
                 self._take(line)
@@ -48,7 +48,7 @@ class Chain:
             self._check_signatures(range(len(self.lines)))
             raise
         # A signature covers every line before it through the hashes, so each key's last one is enough.
-        last_of_each_key = [at for at, key in enumerate(self._keys) if self._keys[at + 1 : at + 2] != [key]]
+        last_of_each_key = [at for at, key in enumerate(self.keys) if self.keys[at + 1 : at + 2] != [key]]
         if not all(map(self._is_signed, last_of_each_key)):
             self._check_signatures(range(len(self.lines)))
 
@@ -70,14 +70,14 @@ class Chain:
             _refuse_newer_format(parts[2])
         self.lines.append(line)
         self.entries.append(entry)
-        self._keys.append(key)
+        self.keys.append(key)
 
     def _key_for(self, event: Event) -> str:
         if isinstance(event, MandateAccepted):
             return mandate_text.parse(event.text).keys.ledger
-        if not self._keys:
+        if not self.keys:
             raise BadInput("the first entry must be a mandate")
-        return self._keys[-1]
+        return self.keys[-1]
 
     def _last_hash(self) -> str:
         return hashlib.sha256(self.lines[-1]).hexdigest() if self.lines else ""
@@ -88,7 +88,7 @@ class Chain:
 
     def _is_signed(self, at: int) -> bool:
         signature, body = self._parts(at)
-        return is_signed(self._keys[at], _PURPOSE + body, base64.b64decode(signature))
+        return is_signed(self.keys[at], _PURPOSE + body, base64.b64decode(signature))
 
     def _check_signatures(self, positions: range) -> None:
         for at in positions:

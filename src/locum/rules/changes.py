@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from locum.rules.commits import Commit
 from locum.rules.dependencies import Finding, Move
 from locum.rules.errors import Refusal
 from locum.rules.mandate import Power
@@ -126,6 +127,10 @@ class Change(Struct, frozen=True, kw_only=True):
     def links(self) -> list[tuple[str, Step]]:
         """Each step with its parent commit."""
         return list(zip([self.base, *(step.commit for step in self.steps)], self.steps, strict=False))
+
+    def is_line(self, commits: Sequence[Commit]) -> bool:
+        """Whether these commits, oldest first, are exactly its steps."""
+        return [(commit.parents, commit.id) for commit in commits] == [((at,), step.commit) for at, step in self.links]
 
     @property
     def passed(self) -> bool:

@@ -23,6 +23,11 @@ class Mark(Struct, frozen=True):
     number: int
     digest: str
 
+    @classmethod
+    def parse(cls, text: str) -> "Mark | None":
+        found = re.fullmatch(r"(\d{1,12}):([0-9a-f]{64})", text)
+        return cls(int(found[1]), found[2]) if found else None
+
     def __str__(self) -> str:
         return f"{self.number}:{self.digest}"
 

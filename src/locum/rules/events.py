@@ -6,7 +6,9 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from locum.rules.changes import Change, Check, Lead
-from locum.rules.mandate import Level, Power
+from locum.rules.errors import Refusal
+from locum.rules.mandate import Power
+from locum.rules.text import inert, one_line
 from locum.rules.usage import AgentRun
 from locum.rules.verdicts import Envelope
 
@@ -116,6 +118,11 @@ class Parked(_Event, frozen=True, kw_only=True, tag="parked"):
     provisional: bool = False
     fingerprint: str = ""
 
+    @classmethod
+    def of(cls, case: str, refusal: Refusal) -> "Parked":
+        reason, detail = one_line(refusal.message, 600), inert(refusal.hint)[:4000]
+        return cls(case=case, clause=refusal.clause, reason=reason, detail=detail, provisional=refusal.provisional)
+
 
 class Deferred(_Event, frozen=True, kw_only=True, tag="deferred"):
     case: str
@@ -155,12 +162,14 @@ class Keyed(_Event, frozen=True, kw_only=True, tag="keyed"):
 
 
 class Merging(_Event, frozen=True, kw_only=True, tag="merging"):
+    """`why` gives the level and what earned it."""
+
     head: str
+    why: str
 
 
 class Merged(_Event, frozen=True, kw_only=True, tag="merged"):
     head: str
-    level: Level
     why: str
 
 

@@ -2,23 +2,15 @@
 
 import re
 from datetime import date, timedelta
+from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-MANDATE_PATH = "MANDATE.md"
+from locum.rules.powers import Level as Level
+from locum.rules.powers import Power as Power
 
-Level = Literal["assisted", "supervised", "hands-off"]
-Power = Literal[
-    "dependency-patch",
-    "dependency-minor",
-    "dependency-major",
-    "bug-fix",
-    "revert",
-    "contribution",
-    "build-repair",
-    "docs",
-]
+MANDATE_PATH = "MANDATE.md"
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _DURATION = r"^(\d{1,5})([smhdw])$"
@@ -128,8 +120,8 @@ class CloudRun(Section, frozen=True, kw_only=True):
     service_account: str | None = None
     runtime_account: str | None = None
     cloud_sql: tuple[str, ...] = ()
-    cpu: str = "1"
-    memory: str = "512Mi"
+    cpu: str | None = None
+    memory: str | None = None
 
 
 class Release(Section, frozen=True, kw_only=True):
@@ -138,7 +130,7 @@ class Release(Section, frozen=True, kw_only=True):
     listen: Endpoint = "127.0.0.1:8000"
     probe: Annotated[tuple[UrlPath, ...], Meta(min_length=1, description="a list of at least one path")] = ("/",)
     hold: Duration = "5m"
-    probes: Count = 600
+    probes: Annotated[int, Meta(ge=20, description="a whole number, 20 or more")] = 600
     startup: Duration = "60s"
     manifest: UrlPath | None = None
     build: Command | None = None
@@ -193,6 +185,11 @@ class Mandate(Section, frozen=True, kw_only=True):
         """Everything that is built and tested, by its table's name."""
         parts = {f"components.{name}": project for name, project in self.components.items()}
         return {"project": self.project, **parts} if self.project.test or self.project.build or not parts else parts
+
+    def around(self, path: str) -> Project:
+        """The innermost part that holds this file."""
+        holders = [part for part in self.parts.values() if PurePosixPath(path).is_relative_to(part.path)]
+        return max(holders, key=lambda part: len(PurePosixPath(part.path).parts), default=self.project)
 
     def is_maintainer(self, address: str) -> bool:
         return address.casefold() in {person.casefold() for person in self.maintainers}

@@ -1,11 +1,13 @@
 """Which commit may go to production."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from msgspec import Struct
 
 from locum.rules import authority, levels
+from locum.rules import events as ev
+from locum.rules.changes import Lead
 from locum.rules.commits import Commit
 from locum.rules.state import Case, State
 from locum.rules.text import one_line
@@ -65,8 +67,9 @@ def plan(state: State, line: Sequence[Unreleased], now: datetime) -> Plan:
             cases.append(case.id)
             if commit.id in case.approved:
                 rider = ""
-            elif not (case.undoes or case.lead.kind == "release"):
-                all_approved, level = False, standing(state, case, now)
+            elif any(not state.cases[name].undoes for name in cases):
+                level = standing(state, case, now)
+                all_approved = all_approved and not (case.step and case.step.powers)
                 if why := rider or (level.level != "hands-off" and f"its level is {level.level}: {level.why}"):
                     result.waiting[case.id], rider, stopped = why, "", True
         worth_it = any(not state.cases[name].undoes for name in cases)
@@ -98,3 +101,17 @@ def blame(state: State, found: Plan, point: Point) -> tuple[tuple[str, ...], int
     if smaller:
         return (), smaller[(len(smaller) - 1) // 2]
     return tuple(name for name in point.cases if not state.cases[name].undoes), 0
+
+
+def consequences(state: State) -> Iterator[ev.Event]:
+    """What follows from a release's result. Each event must be applied before the next is taken."""
+    being_undone = {case.undoes for case in state.cases.values() if case.is_pending}
+    # Newest first, which is the order in which their reverts apply cleanly.
+    for case in reversed(list(state.cases.values())):
+        if case.phase == "rolled-back" and not case.undone_by and case.id not in being_undone:
+            name = state.new_id("incident")
+            title, body = f"Take back {case.id}, which was rolled back", f"{case.lead.title}: {case.note}"
+            lead = Lead(kind="incident", subject=name, name="incident", title=title, body=body)
+            yield ev.Opened(case=name, lead=lead, undoes=case.id)
+        elif case.phase == "merged" and case.inconclusive >= TRIES:
+            yield ev.Parked(case=case.id, clause="release.inconclusive", reason=f"after {TRIES} tries, {case.note}")

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from locum.rules import events as ev
 from locum.rules import mandate_text
 from locum.rules.changes import Lead, Revert, Step
-from locum.rules.mandate import Level, Mandate, Power
+from locum.rules.mandate import Mandate, Power
 from locum.rules.usage import AgentRun
 
 Phase = Literal["open", "keyed", "parked", "merged", "live", "rolled-back", "closed"]
@@ -18,7 +18,6 @@ Phase = Literal["open", "keyed", "parked", "merged", "live", "rolled-back", "clo
 class Landing(Struct, frozen=True):
     step: Step
     at: datetime
-    level: Level
     why: str
     batch: str
 
@@ -85,7 +84,7 @@ class State(Struct, kw_only=True):
     cases: dict[str, Case] = field(default_factory=dict)
     keyed: dict[str, ev.Keyed] = field(default_factory=dict)
     refused: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
-    merging: str = ""
+    merging: ev.Merging | None = None
     releasing: ev.Releasing | None = None
     release_limit: int = 0
     live: str = ""
@@ -188,9 +187,9 @@ class State(Struct, kw_only=True):
                     self._reopen(self.cases[step.case])
                     self.cases[step.case].phase, self.cases[step.case].keyed = "keyed", event
             case ev.Merging():
-                self.merging = event.head
+                self.merging = event
             case ev.NotMerged():
-                self.merging = ""
+                self.merging = None
             case ev.Merged():
                 self._land(event, at)
             case ev.Releasing():
@@ -218,12 +217,12 @@ class State(Struct, kw_only=True):
 
     def _land(self, event: ev.Merged, at: datetime) -> None:
         keyed = self.keyed[event.head]
-        self.head, self.merging = event.head, ""
+        self.head, self.merging = event.head, None
         for step in keyed.change.steps:
             case = self.cases[step.case]
             self._reopen(case)
             case.phase, case.keyed = "merged", keyed
-            case.landing = Landing(step, at, event.level, event.why, event.head)
+            case.landing = Landing(step, at, event.why, event.head)
             if case.undoes and isinstance(step.recipe, Revert):
                 self.cases[case.undoes].undone_by = step.commit
                 for other in self.cases.values():

@@ -73,11 +73,16 @@ class Arrivals(Struct, frozen=True):
     rewritten: bool
 
 
+def has_both_keys(state: State, keyed: ev.Keyed) -> bool:
+    """Where nothing else could witness a change, a person's approval is its second key."""
+    return bool(keyed.key2) or all(step.fingerprint in state.cases[step.case].approved for step in keyed.change.steps)
+
+
 def unaccounted(state: State, arrivals: Arrivals, succession: Succession) -> list[Commit]:
-    """Commits with neither both keys nor a maintainer behind them, while Locum acts; changes to the mandate always."""
+    """Commits with neither both keys nor a maintainer behind them, while Locum acts. Some count at any time."""
     arrived = {commit.id for commit in arrivals.commits}
-    keyed = {step.commit for head in arrived & state.keyed.keys() for step in state.keyed[head].change.steps
-             if state.keyed[head].key2 or head == state.merging}  # fmt: skip
+    changes = [state.keyed[head] for head in arrived & state.keyed.keys()]
+    keyed = {step.commit for each in changes if has_both_keys(state, each) for step in each.change.steps}
     versions = {version.commit.id: version for version in arrivals.versions}
     mandate, guarding, found = state.mandate, state.stance == "acting" or bool(state.tripped), []
     for commit in arrivals.commits:
@@ -87,7 +92,12 @@ def unaccounted(state: State, arrivals: Arrivals, succession: Succession) -> lis
             guarding = guarding and duration(mandate.silence) == timedelta()
         elif commit.id not in keyed and commit.id not in state.vouched:
             usurps = commit.id in versions and not rightful
-            if usurps or (guarding and not (rightful and versions[commit.id].alone)):
+            # One of Locum's that the ledger lacks means a cut ledger or an impostor.
+            if (
+                usurps
+                or commit.committer == LOCUM.address
+                or (guarding and not (rightful and versions[commit.id].alone))
+            ):
                 found.append(commit)
         if rightful:
             mandate = succession.rightful[commit.id][1] or mandate

@@ -63,6 +63,18 @@ class Checkout:
         git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=changed, env=self._env)
         return git.text("write-tree", env=self._env)
 
+    def switch(self, tree: str, paths: Sequence[str]) -> None:
+        """Makes these paths what they are in `tree`."""
+        restore = (
+            "restore",
+            f"--source={tree}",
+            "--staged",
+            "--worktree",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+        )
+        Git(self.tree).run(*restore, stdin=b"\0".join(map(os.fsencode, paths)), env=self._env)
+
     def read_output(self, name: str) -> bytes | None:
         """A regular file directly in `out`."""
         try:

@@ -153,9 +153,9 @@ class Git:
             self.run("read-tree", revision, env=env)
             yield env
 
-    def commit(self, tree: str, parent: str | None, message: str, at: datetime, author: Identity = LOCUM) -> str:
+    def commit(self, tree: str, parent: str | None, message: str, at: datetime, who: Identity = LOCUM) -> str:
         env: dict[str, str] = {}
-        for role, who in (("AUTHOR", author), ("COMMITTER", LOCUM)):
+        for role in ("AUTHOR", "COMMITTER"):
             env |= {
                 f"GIT_{role}_NAME": who.name,
                 f"GIT_{role}_EMAIL": who.address,

@@ -42,9 +42,7 @@ def _system_roots() -> bool:
 
 @cache
 def client() -> httpx.Client:
-    return httpx.Client(
-        verify=tls(), timeout=httpx.Timeout(60, connect=10), follow_redirects=True, headers={"User-Agent": "locum"}
-    )
+    return httpx.Client(verify=tls(), timeout=httpx.Timeout(60, connect=10), headers={"User-Agent": "locum"})
 
 
 def request(
@@ -57,6 +55,7 @@ def request(
     into: IO[bytes] | None = None,
     limit: int = MAX_REPLY,
     attempts: int = 3,
+    follow: bool = True,
 ) -> Reply:
     """Any status but a passing fault is the caller's to judge. With `into`, the body goes to that file.
 
@@ -65,7 +64,8 @@ def request(
     shown = httpx.URL(url).copy_with(userinfo=b"", query=None)
     try:
         for attempt in stamina.retry_context((httpx.TransportError, _TryAgain), attempts=attempts, timeout=None):
-            with attempt, client().stream(method, url, headers=headers, json=json, content=content) as response:
+            call = client().stream(method, url, headers=headers, json=json, content=content, follow_redirects=follow)
+            with attempt, call as response:
                 if response.status_code in _PASSING:
                     raise _TryAgain(f"status {response.status_code}")
                 chunks: list[bytes] = []

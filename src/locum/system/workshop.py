@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from pathlib import PurePosixPath
 
-from locum.rules.errors import Outage, Refusal
 from locum.rules.mandate import Mandate, Project
 from locum.system.checkout import Checkout, checked_out
 from locum.system.git import Git
@@ -32,17 +30,14 @@ class Workshop:
 
     def around(self, path: str) -> "Workshop":
         """The workshop of the innermost part that holds this file."""
-        holders = [part for part in self.mandate.parts.values() if PurePosixPath(path).is_relative_to(part.path)]
-        return self.within(max(holders, key=lambda part: len(PurePosixPath(part.path).parts), default=self.project))
+        return self.within(self.mandate.around(path))
 
     def set_up(self, checkout: Checkout) -> None:
         """Runs the mandate's setup and build commands. A failure is a Refusal, unless the network caused it."""
         project = self.project
         for name, command in (("setup", project.setup), ("build", project.build)):
-            if command and not (done := self.sandbox.run(checkout, command, network=True)).ok:
-                if done.network_failed:
-                    raise Outage(f"`{command}` could not reach the network", done.tail(600))
-                raise Refusal(f"project.{name}", f"`{command}` {done.ending}", done.tail())
+            if command:
+                self.sandbox.run(checkout, command, network=True).require(f"project.{name}", command)
 
     @contextmanager
     def prepared(self, commit: str, tree: str | None = None) -> Iterator[Checkout]:

@@ -1,0 +1,110 @@
+"""Where a lane's draft becomes a commit and meets key 1. Rounds, trials and replays all use it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from locum.advisories import Advisories
+from locum.ecosystems import tools
+from locum.gates import key1
+from locum.gates.suite import Suites
+from locum.rules.changes import Change, Check, Draft, Lead, Revert, Step, require
+from locum.rules.commits import Mark
+from locum.rules.text import inert, one_line
+from locum.system import progress
+from locum.system.workshop import Workshop
+
+
+def claim_of(lead: Lead, recipe: object, *, undoing: bool = False) -> key1.Claim:
+    match lead.kind:
+        case "upgrade":
+            return "upgrade" if recipe else "adapted-upgrade"
+        case "incident" if isinstance(recipe, Revert):
+            return "undo" if undoing else "revert"
+        case "release":
+            return "release"
+    return "bug-fix"
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A draft, committed and inspected."""
+
+    draft: Draft
+    claim: key1.Claim
+    parent: str
+    step: Step
+    inspection: key1.Inspection
+
+
+@dataclass
+class Bench:
+    shop: Workshop
+    advisories: Advisories
+    digest: str = ""
+    mark: Mark | None = None
+    suites: Suites = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.suites = Suites(self.shop)
+
+    def commit(self, case: str, draft: Draft, claim: key1.Claim, parent: str) -> Piece:
+        """Raises Refusal if the diff is out of scope."""
+        shop = self.shop
+        trailers = f"Locum-Case: {case}\n{self.mark.trailer}\n" if self.mark else ""
+        message = "\n\n".join(filter(None, (one_line(draft.title), inert(draft.body).strip(), trailers)))
+        commit = shop.git.commit(draft.tree, parent, message, shop.now)
+        found = key1.inspect(shop.git, shop.mandate, self.advisories, parent, commit, claim, draft.fixes)
+        require(found.checks)
+        step = Step(
+            case=case,
+            commit=commit,
+            title=one_line(draft.title),
+            powers=found.powers,
+            fingerprint=found.fingerprint,
+            recipe=draft.recipe,
+            moves=found.moves,
+            fixes=tuple(replace(flaw, reach_evidence=()) for flaw in draft.fixes),
+        )
+        return Piece(draft, claim, parent, step, found)
+
+    def gate(self, pieces: Sequence[Piece]) -> Change:
+        """Key 1 on a line of pieces, as one change. Only pure upgrades are ever more than one."""
+        first, last = pieces[0], pieces[-1]
+        base = first.parent
+        with progress.step("Fetching the base's packages"):
+            tools.warm(self.shop, base)
+        if first.claim == "undo" and isinstance(first.step.recipe, Revert):
+            base = self.shop.git.log([first.step.recipe.commit], "-1")[0].parents[0]
+        exercised = key1.exercise(
+            self.suites,
+            self.advisories,
+            base,
+            last.step.commit,
+            first.claim,
+            touches_code=first.inspection.touches_code,
+        )
+        checks = [self._of(piece, check, len(pieces)) for piece in pieces for check in piece.inspection.checks]
+        checks += [
+            replace(check, detail="") if check.passed and check.name == "suite" else check for check in exercised
+        ]
+        return Change(
+            base=first.parent, mandate=self.digest, steps=tuple(piece.step for piece in pieces), checks=tuple(checks)
+        )
+
+    @staticmethod
+    def _of(piece: Piece, check: Check, batch: int) -> Check:
+        return replace(check, reason=f"{piece.step.case}: {check.reason}") if batch > 1 else check
+
+    def sound_prefix(self, pieces: Sequence[Piece]) -> tuple[Change | None, Change]:
+        """For a batch that fails: the longest start of it that passes, and the shortest that fails."""
+        good, low, high = None, 0, len(pieces)
+        bad = self.gate(pieces)
+        while high - low > 1:
+            middle = (low + high) // 2
+            if (change := self.gate(pieces[:middle])).passed:
+                good, low = change, middle
+            else:
+                bad, high = change, middle
+        return good, bad

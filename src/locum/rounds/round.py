@@ -1,0 +1,179 @@
+"""One round: pulse, cases, author, key 1, key 2, merge, release."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from msgspec.structs import replace
+
+from locum.advisories import Advisories
+from locum.exposure.scan import Scan, scan_commit
+from locum.lanes import upgrade
+from locum.rounds import handoff, landing, status
+from locum.rounds.handoff import Proposals, Setback
+from locum.rounds.journal import Journal
+from locum.rounds.site import Site
+from locum.rules import casework, merging, priority
+from locum.rules import events as ev
+from locum.rules.errors import BadInput, Outage
+from locum.rules.state import Case
+from locum.system import progress
+
+if TYPE_CHECKING:
+    from locum.rounds.bench import Bench
+
+Stage = Literal["test", "witness", "land", "release"]
+
+# A busy default branch could otherwise keep one round remaking its changes for ever.
+_PASSES = 50
+
+
+def run(directory: Path, stage: Stage | None = None, folder: Path | None = None) -> status.Status:
+    site = Site.open(directory, for_witness=stage == "witness")
+    round_ = Round(Journal(site, writes=stage not in ("test", "witness")), folder or site.handoff)
+    if stage == "witness":
+        round_.witness()
+    else:
+        with site.turn():
+            {None: round_.whole, "test": round_.test, "land": round_.land, "release": round_.release}[stage]()
+    return round_.report()
+
+
+class Round:
+    def __init__(self, journal: Journal, folder: Path) -> None:
+        self.journal = journal
+        self._folder = folder
+        self._advisories = Advisories()
+        self._scans: dict[str, Scan] = {}
+        self._bench: Bench | None = None
+        self._setbacks: list[Setback] = []
+
+    def whole(self) -> None:
+        self.merge_all()
+        while self._ship():
+            self.merge_all()
+
+    def merge_all(self, *, scanning: bool = True) -> None:
+        """The three stages on one machine, again and again while they get somewhere."""
+        journal = self.journal
+        for _ in range(_PASSES):
+            before = (len(journal.written), len(self._setbacks))
+            landing.merge(journal)
+            if scanning:
+                journal.update(self._find_cases)
+            if cases := self._work():
+                proposals = self._propose(cases)
+                if proposals.changes:
+                    self._call_witness()
+                self._setbacks += landing.receive(journal, self._advisories, self._folder, shared_machine=True)
+            elif not merging.next_merge(journal.state, journal.now):
+                break
+            if before == (len(journal.written), len(self._setbacks)):
+                break
+        landing.tidy(journal)
+
+    def test(self) -> None:
+        self.journal.update(self._find_cases)
+        self._setbacks += self._propose(self._work()).setbacks
+
+    def witness(self) -> None:
+        from locum.rounds import witnessing
+
+        proposals = handoff.proposals(self._folder)
+        self.journal.refresh()
+        if proposals and any(
+            step.case not in self.journal.state.cases for change in proposals.changes for step in change.steps
+        ):
+            self._find_cases()
+        self._setbacks += witnessing.testify(self.journal, self._folder).setbacks
+
+    def land(self) -> None:
+        journal = self.journal
+        if proposals := handoff.proposals(self._folder):
+            journal.round, journal.began = proposals.round, proposals.began
+        journal.update(self._find_cases)
+        self._setbacks += landing.receive(journal, self._advisories, self._folder, shared_machine=False)
+        landing.merge(journal)
+        journal.update(self._find_cases)
+        landing.tidy(journal)
+
+    def release(self) -> None:
+        self.journal.refresh().require_sound_mandate()
+        self._ship()
+
+    def report(self) -> status.Status:
+        state = self.journal.state
+        scan = self._scans.get(state.head)
+        live = self._scan(state.live) if scan and state.live else None
+        return status.of(self.journal, scan=scan, live=live, setbacks=self._setbacks)
+
+    def _find_cases(self) -> None:
+        journal, state = self.journal, self.journal.state
+        journal.require_sound_mandate()
+        if state.stance == "stood-down":
+            return
+        # A call path to a flaw that is still open would help an attacker, and the ledger may be public.
+        findings = [replace(finding, reach_evidence=()) for finding in self._scan(state.head).findings]
+        leads = sorted(upgrade.find(findings), key=lambda lead: priority.urgency(lead.flaws, state.mandate.priority))
+        journal.note(casework.reconcile(state, leads))
+
+    def _scan(self, commit: str) -> Scan:
+        if commit not in self._scans:
+            groups = self.journal.state.mandate.deployment.groups
+            self._scans[commit] = scan_commit(self.journal.site.git, commit, self._advisories, groups)
+        return self._scans[commit]
+
+    def _work(self) -> list[Case]:
+        state, now = self.journal.state, self.journal.now
+        if merging.next_merge(state, now):
+            return []
+        stuck = {setback.case for setback in self._setbacks}
+        return [case for case in merging.work_list(state, now) if case.id not in stuck]
+
+    def _propose(self, cases: Sequence[Case]) -> Proposals:
+        journal, state = self.journal, self.journal.state
+        proposals = Proposals(round=journal.round, began=journal.began, base=state.head, mandate=state.digest)
+        if cases:
+            from locum.rounds.bench import Bench
+            from locum.rounds.proposing import Proposer
+
+            # Kept between passes, so that a tree that has just landed is not tested again as the next base.
+            if self._bench is None or self._bench.digest != state.digest:
+                self._bench = Bench(journal.site.workshop(state.mandate), self._advisories, state.digest)
+            self._bench.mark = journal.mark
+            Proposer(journal, self._bench, proposals).propose(cases)
+        handoff.send_proposals(self._folder, journal.site.git, proposals)
+        return proposals
+
+    def _call_witness(self) -> None:
+        """Another process, so that neither key's holder has the other's key in memory."""
+        place = ("-C", str(self.journal.site.repository.git.path), "--handoff", str(self._folder))
+        with progress.step("Asking the witness"):
+            # -P keeps the folder that Locum was started in, which is the project's, off the module path.
+            done = subprocess.run(
+                [sys.executable, "-P", "-m", "locum", "run", "--stage", "witness", *place],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+        proposals = handoff.proposals(self._folder)
+        if not (proposals and handoff.testimony(self._folder, proposals)):
+            raise Outage("the witness could not run", done.stderr.strip()[-2000:])
+
+    def _ship(self) -> bool:
+        """Whether a release left new work behind."""
+        journal = self.journal
+        if not (journal.state.mandate.release or journal.state.releasing):
+            return False
+        from locum.rounds import shipping
+
+        before = len(journal.written)
+        try:
+            shipping.advance(journal)
+        except (Outage, BadInput) as outage:
+            self._setbacks.append(Setback("release", outage.message, outage.hint))
+            return False
+        return any(isinstance(event, ev.Opened) for event in journal.written[before:])
