@@ -5,19 +5,21 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Lock
+from typing import TypeVar
 
 from locum import runners
 from locum.rules.changes import Check
 from locum.rules.errors import Refusal
 from locum.rules.layout import holds
 from locum.rules.mandate import Project
-from locum.rules.results import Comparison, Report, compare
+from locum.rules.results import Report, compare
 from locum.system import progress
 from locum.system.checkout import Checkout, checked_out
 from locum.system.workshop import Workshop
 
 # A run's report, or why its tree could not be set up.
 Run = Report | Refusal
+T = TypeVar("T")
 
 
 class Suites:
@@ -27,6 +29,7 @@ class Suites:
         self.shop = shop
         self.runs = 0
         self._known: dict[tuple[str, str], Run] = {}
+        self._warm: set[str] = set()
         self._lock = Lock()
 
     def check(self, base: str, head: str) -> list[Check]:
@@ -89,6 +92,10 @@ class Suites:
 
     @contextmanager
     def prepared(self, part: str, commit: str, side: str) -> Iterator[Checkout]:
+        with self._lock:
+            if part not in self._warm:
+                self._warm.add(part)
+                runners.warm_up(self.within(part), commit)
         with checked_out(self.shop.git, commit) as checkout:
             with progress.step(f"Setting up the {side}"):
                 self.within(part).set_up(checkout)
@@ -112,7 +119,7 @@ class Suites:
         return part, self.shop.git.resolve(revision, "tree") or revision
 
 
-def together(first: Callable[[], Run], second: Callable[[], Run]) -> tuple[Run, Run]:
+def together(first: Callable[[], T], second: Callable[[], T]) -> tuple[T, T]:
     with ThreadPoolExecutor(1) as pool:
         other = pool.submit(first)
         mine = second()
@@ -131,13 +138,9 @@ def judge(project: Project, base: Run, head: Run) -> Check:
         return Check("suite", False, f"with the change, {command} {head.unfinished}", detail=head.output)
     comparison = compare(base, head)
     if comparison.objection:
-        return Check("suite", False, comparison.objection, detail=explained(comparison, head))
+        return Check("suite", False, comparison.objection, detail=head.describe(comparison.broken))
     # The command may do more than run tests, and its status is all that is known of the rest.
     if head.status and not base.status:
         reason = f"no test newly fails, but {command} exited with {head.status}, and with 0 on the base"
         return Check("suite", False, reason, detail=head.output)
     return Check("suite", True, comparison.summary, detail=head.output)
-
-
-def explained(comparison: Comparison, report: Report) -> str:
-    return "\n".join([*(f"{result.name}: {result.message}" for result in comparison.broken[:10]), report.output])

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -35,11 +35,16 @@ class Result(Struct, frozen=True):
         """Whether it failed in a way that can show a bug."""
         return self.bad and self.outcome != "error"
 
+    @property
+    def ending(self) -> tuple[Outcome, str]:
+        """What must repeat: the outcome and the kind of exception. The rest of a message may hold a time."""
+        return self.outcome, self.message.partition(":")[0] if self.outcome == "crashed" else ""
+
 
 class Report(Struct, frozen=True, kw_only=True):
     """`unfinished` follows the command's name in a sentence, and is empty if the run reported to its end.
 
-    `patched` names the parts of the runner that were replaced while it ran. `stale` names files of the project
+    `meddling` is what was seen done to the runner, like "replaces assert.equal". `stale` names files of the project
     that were passed over for a different, installed copy.
     """
 
@@ -48,12 +53,15 @@ class Report(Struct, frozen=True, kw_only=True):
     status: int = 0
     output: str = ""
     seconds: float = 0
-    patched: frozenset[str] = frozenset()
+    meddling: frozenset[str] = frozenset()
     stale: frozenset[str] = frozenset()
 
     @property
     def passed(self) -> int:
         return sum(result.outcome == "passed" for result in self.results)
+
+    def describe(self, tests: Sequence[Result]) -> str:
+        return "\n".join([*(f"{test.name}: {test.message}" for test in tests[:10]), self.output])
 
     @property
     def unusable(self) -> str:
@@ -134,6 +142,12 @@ def paired(base: Report, head: Report) -> Iterator[tuple[Result | None, Result |
             alike = leftovers[_shape(result)]
             yield alike.popleft() if alike else None, result
     yield from ((result, None) for rest in leftovers.values() for result in rest)
+
+
+def counterparts(tests: Sequence[Result], report: Report) -> list[Result | None]:
+    """How each of these tests ended in another run."""
+    found = {old.name: new for old, new in paired(Report(results=tuple(tests)), report) if old}
+    return [found[test.name] for test in tests]
 
 
 def _shape(result: Result) -> tuple[str, str]:

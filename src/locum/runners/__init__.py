@@ -11,10 +11,13 @@ from msgspec.structs import replace
 from locum.rules.errors import BadInput
 from locum.rules.results import Report, Result
 from locum.rules.text import inert
-from locum.runners import sessions
+from locum.runners import go, junit, sessions
 from locum.runners.entries import Judge
+from locum.runners.go import warm_up
 from locum.system.checkout import OUT, Checkout
 from locum.system.workshop import Workshop
+
+__all__ = ["run", "warm_up"]
 
 _REPORTERS = "/locum/reporters"
 
@@ -29,7 +32,8 @@ def run(shop: Workshop, checkout: Checkout, only: Collection[str] = (), *, names
         raise BadInput("the mandate names no `test` command")
     shutil.rmtree(checkout.out)
     checkout.out.mkdir()
-    (checkout.out / "wanted.json").write_bytes(msgspec.json.encode({"files": list(only), "names": list(names)}))
+    for kind, wanted in (("files", only), ("names", names)):
+        (checkout.out / kind).write_text("".join(f"{line}\n" for line in wanted), "utf-8", "surrogateescape")
     done = shop.sandbox.run(
         checkout,
         ["sh", f"{_REPORTERS}/run.sh", command],
@@ -38,7 +42,8 @@ def run(shop: Workshop, checkout: Checkout, only: Collection[str] = (), *, names
         mounts={_REPORTERS: Path(__file__).with_name("reporters")},
     )
     try:
-        ended = sessions.read(checkout)
+        ended = [*sessions.read(checkout), *go.read(checkout)]
+        ended += junit.read(checkout, shop.project.path, [session for session in ended if session.tests])
     except (BadInput, msgspec.DecodeError) as error:
         return Report(unfinished=f"left a report that cannot be read ({error})", output=inert(done.tail()))
 
@@ -53,9 +58,9 @@ def run(shop: Workshop, checkout: Checkout, only: Collection[str] = (), *, names
         results=tuple(result for result in results if not only or not result.file or result.file in only),
         unfinished=unfinished,
         status=done.status,
-        output=inert(done.tail()),
+        output=inert("\n".join([*(session.output for session in ended), done.tail()]).strip()[-2000:]),
         seconds=done.seconds,
-        patched=frozenset(name for session in ended for name in session.patched),
+        meddling=frozenset(act for session in ended for act in session.meddling),
         stale=frozenset(path for session in ended for path in session.stale),
     )
 

@@ -22,6 +22,9 @@ def _join_unittest(suite: Any) -> None:
         return report(self, result, lambda: call(self, result, *args, **options))
 
     suite.BaseTestSuite.__call__ = reporting
+    from .watch import remember
+
+    remember()
 
 
 class _AfterImport:

@@ -8,7 +8,14 @@ from typing import Any
 
 import pytest
 
+from . import watch
 from .session import Session, failure, nested, relative, wanted
+
+# The hooks that can change an outcome, or run something else in a test's place.
+_DECISIVE = (
+    *("pytest_runtest_makereport", "pytest_runtest_logreport", "pytest_runtest_protocol", "pytest_runtest_call"),
+    *("pytest_pyfunc_call", "pytest_runtestloop", "pytest_make_collect_report"),
+)
 
 
 def pytest_configure(config: Any) -> None:
@@ -113,5 +120,12 @@ class _Writer:
             # What is wanted may belong to a later step of the command.
             session.exitstatus = 0
 
-    def pytest_unconfigure(self) -> None:
+    def pytest_unconfigure(self, config: Any) -> None:
+        for hook in _DECISIVE:
+            for one in getattr(config.hook, hook).get_hookimpls():
+                file = watch.own(getattr(getattr(one.function, "__code__", None), "co_filename", ""))
+                self.session.hooks += [f"hooks {hook} in {file}"] if file else []
         self.session.end()
+
+
+watch.remember()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import unittest
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from .session import Session, failure, nested, relative, wanted
@@ -56,13 +57,19 @@ def _fail(session: Session, test: Any, error: Any, *, subtest: bool = False) -> 
     about = failure(exception, trace, asserted=isinstance(exception, AssertionError))
     if not isinstance(test, unittest.TestCase):
         about["outcome"] = "error"
+    if type(test).__module__ == "unittest.loader":
+        about["message"] = str(exception).strip().rpartition("\n")[2]
     session.add(*_identify(test), subtest=subtest, **about)
 
 
 def _identify(test: Any) -> tuple[str, str]:
-    """What stands in for a module that did not load, or for a class's fixture, has no file."""
+    """A module that did not load is named by its file. What stands in for a class's fixture has none."""
     module = type(test).__module__
     path = getattr(sys.modules.get(module), "__file__", None)
+    if module == "unittest.loader":
+        tail = test._testMethodName.replace(".", "/") + ".py"
+        found = [relative(Path(folder, tail)) for folder in sys.path if Path(folder, tail).is_file()]
+        return (found[0], found[0]) if found else (test.id(), "")
     if not path or module.startswith(("unittest.", "doctest")):
         return test.id(), ""
     file = relative(path)

@@ -8,7 +8,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-TREE = "/locum/checkout"
+from . import watch
+
 _OUT = Path("/locum/out")
 _INSIDE = "LOCUM_INSIDE_RUNNER"
 _encode = json.JSONEncoder(ensure_ascii=False).encode
@@ -23,12 +24,12 @@ def nested() -> bool:
 
 def wanted() -> tuple[set[str], set[str]]:
     """The files and the names that the run is narrowed to."""
-    asked = json.loads((_OUT / "wanted.json").read_bytes())
-    return set(asked["files"]), set(asked["names"])
+    files, names = ((_OUT / kind).read_text("utf-8", "surrogateescape").split("\n")[:-1] for kind in ("files", "names"))
+    return set(files), set(names)
 
 
 def relative(path: object) -> str:
-    return os.path.relpath(str(path), TREE)
+    return os.path.relpath(str(path), watch.TREE)
 
 
 def failure(error: BaseException, trace: Any, *, asserted: bool) -> dict[str, Any]:
@@ -37,12 +38,14 @@ def failure(error: BaseException, trace: Any, *, asserted: bool) -> dict[str, An
     files = {code.co_filename for code in stack}
     in_fixture = any(code.co_name in _FIXTURES for code in stack)
     outcome = "failed" if asserted else "raised"
-    if in_fixture or isinstance(error, (ImportError, SyntaxError)):
+    # Parsers of other languages raise SyntaxError too.
+    unreadable = isinstance(error, SyntaxError) and str(error.filename).endswith(".py")
+    if in_fixture or unreadable or isinstance(error, ImportError):
         outcome = "error"
     return {
         "outcome": outcome,
         "message": "".join(traceback.format_exception_only(type(error), error))[:1000],
-        "frames": [str(Path(file).absolute()) for file in files if not file.startswith("<")],
+        "trace": "".join(f"{file}:1\n" for file in files),
     }
 
 
@@ -55,6 +58,8 @@ class Session:
         Session.running = True
         os.environ[_INSIDE] = "1"
         self.early = ""
+        self.hooks: list[str] = []
+        self._folder = Path.cwd()
         self._id = os.urandom(8).hex()
         self._tests: dict[str, dict[str, Any]] = {}
         # Opened now: a test may mock the file system.
@@ -70,7 +75,7 @@ class Session:
         self._write(tests=[test])
 
     def end(self) -> None:
-        self._write(early=self.early)
+        self._write(early=self.early, meddling=[*self.hooks, *watch.meddling()], stale=list(watch.stale(self._folder)))
         self._file.close()
         Session.running = False
         os.environ.pop(_INSIDE, None)
