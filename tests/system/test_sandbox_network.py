@@ -7,7 +7,7 @@ import pytest
 
 from locum.rules.errors import BadInput
 from locum.rules.mandate import Project
-from locum.system.sandbox import Sandbox, proxy
+from locum.system.sandbox import Sandbox, proxy, settings
 from locum.system.sandbox.addresses import is_off_limits
 from tests.support.sandboxes import a_checkout, free_port, outside_server, python
 
@@ -156,6 +156,18 @@ def test_index_and_certificate_settings_arrive_without_credentials(checkout, ope
     ):
         assert setting in seen
     assert ".example" not in PLAIN.run(checkout, show).stdout
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        ("https://ada:a/b@pip.example/simple", "https://pip.example/simple"),
+        ("https://npm.example:8443/@acme/", "https://npm.example:8443/@acme/"),
+        ("https://a.example:1|https://ada:b@b.example/?c,direct", "https://a.example:1|https://b.example/,direct"),
+    ],
+)
+def test_only_credentials_are_taken_out_of_an_address(given, kept):
+    assert settings.without_credentials(given) == kept
 
 
 def test_the_operators_proxy_is_used_and_its_password_stays_outside(checkout, names, monkeypatch):

@@ -20,9 +20,7 @@ import pytest
 from locum.rules.errors import BadInput, Outage, Refusal
 from locum.rules.mandate import Project, Release
 from locum.system import folders, toolbox
-from locum.targets.local import LocalTarget, daemons
-from locum.targets.local.keeper import Log
-from locum.targets.local.revisions import Instance
+from locum.targets.local import LocalTarget, daemons, keeper, revisions
 from tests.support.repository import a_mandate
 from tests.support.sandboxes import free_port, outside_server
 
@@ -95,7 +93,7 @@ class Site:
         return post(self.target.address(), path, body)
 
     def keeper(self, revision):
-        return Instance(self.folder, revision.name).keeper
+        return revisions.Instance(self.folder, revision.name).keeper
 
     @property
     def traefik(self):
@@ -252,8 +250,8 @@ def test_a_service_has_only_what_was_declared(site, monkeypatch):
     assert not {"LOCUM_FORGE_TOKEN", "ONLY_IN_TESTS", "PIP_INDEX_URL"} & set(env)
     assert site.ask("/sh", f"cat ~/note '{key}'; ls '{site.folder}'; touch new && echo wrote") == "built\n"
 
-    keeper = psutil.Process(site.keeper(revision).pid)
-    assert not any("declared-secret" in " ".join(one.cmdline()) for one in (keeper, *keeper.children(recursive=True)))
+    parent = psutil.Process(site.keeper(revision).pid)
+    assert not any("declared-secret" in " ".join(one.cmdline()) for one in (parent, *parent.children(recursive=True)))
     eventually(lambda: "API_KEY=***" in site.target.output(revision))
     assert not any(b"declared-secret" in file.read_bytes() for file in site.folder.rglob("*") if file.is_file())
 
@@ -275,6 +273,18 @@ def test_data_outlasts_releases_and_staging_never_sees_it(site, monkeypatch):
 
     site.target.promote(site.target.start(artefact))
     assert site.ask("/sh", "cat version var/db/notes ~/trace /tmp/service") == "2seed\nlive\n"
+
+
+def test_staging_is_cut_off_from_a_database_that_its_own_service_replaces(tmp_path):
+    release = Release(target="local", start="true", hosts=("127.0.0.1:5432", "api.example:8443"))
+    (tmp_path / "revisions").mkdir()
+
+    def hosts(name, owner):
+        plan = revisions.Plan("commit", "build", Project(services=("postgresql",)), release, (), owner)
+        return keeper._job(revisions.create(tmp_path, name, plan)).hosts
+
+    assert hosts("staged", daemons.Process.of(os.getpid())) == ("api.example:8443",)
+    assert hosts("live", None) == release.hosts
 
 
 def test_an_upgraded_connection_lasts_through_a_release(site):
@@ -345,8 +355,8 @@ def test_a_faulty_build_is_refused_and_leaves_nothing(site, build, clause):
 
 def test_stop_ends_everything_of_its_own_and_keeps_the_data(site):
     revision = site.deploy("1")
-    keeper = psutil.Process(site.keeper(revision).pid)
-    own = [psutil.Process(site.traefik.pid), keeper, *keeper.children(recursive=True)]
+    parent = psutil.Process(site.keeper(revision).pid)
+    own = [psutil.Process(site.traefik.pid), parent, *parent.children(recursive=True)]
     site.target.stop()
     for process in own:
         with suppress(psutil.NoSuchProcess):
@@ -368,7 +378,7 @@ def test_stop_spares_a_process_that_only_has_the_same_id(site):
 
 
 def test_a_secret_is_kept_out_of_the_log_however_it_is_cut(tmp_path):
-    log = Log(tmp_path / "log", ["first line\nsecond line", ""])
+    log = keeper.Log(tmp_path / "log", ["first line\nsecond line", ""])
     for byte in b"a first line\nsecond line b\n":
         log.write(bytes([byte]))
     assert (tmp_path / "log").read_text() == "a ***\n*** b\n"

@@ -31,7 +31,8 @@ _TRUST = (
     "CARGO_HTTP_CAINFO",
 )
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
-_USER = re.compile(r"(?<=://)[^/\s]*@")
+# The second form is a password with a slash that should have been escaped.
+_USER = re.compile(r"(?<=://)([^/\s]*|[^/\s:\[]*:(?!\d+[/,|])\S*)@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s,|]*")
 
 
@@ -82,7 +83,7 @@ def without_credentials(text: str) -> str:
 
 
 def _content(file: Path) -> str:
-    return file.read_text("utf-8-sig", "replace") if os.access(file, os.R_OK) else ""
+    return file.read_text("utf-8-sig", "replace") if os.access(file, os.R_OK) and file.is_file() else ""
 
 
 def _pairs(file: Path) -> Iterator[tuple[str, str]]:

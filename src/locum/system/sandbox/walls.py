@@ -28,7 +28,7 @@ _FILES = {
     "/etc/nsswitch.conf": b"hosts: files\n",
 }
 # Where an installation keeps settings that can hold a token, or other projects' environments.
-_PRIVATE_PARTS = ("etc/npmrc", "pip.conf", ".condarc", "conf/settings.xml", "envs")
+_PRIVATE_PARTS = ("etc/npmrc", "pip.conf", ".condarc", "conda-meta", "pkgs", "conf/settings.xml", "envs")
 
 
 class Walls:
