@@ -6,6 +6,7 @@ from contextlib import suppress
 from locum import agents
 from locum.agents import briefs
 from locum.ecosystems import locks
+from locum.proofs.roles import is_harness
 from locum.rules import layout, scope
 from locum.rules.changes import FileChange, require
 from locum.rules.errors import Refusal
@@ -16,12 +17,11 @@ from locum.system import progress
 from locum.system.checkout import checked_out
 from locum.system.workshop import Workshop
 
-# These decide what is installed and how it is tested.
-_SETTINGS = (
+# These decide what is installed.
+_MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "uv.toml", "poetry.toml", ".python-version"),
     *("*requirements*.txt", "*requirements*.in", "requirements/*.txt", "requirements/*.in", "constraints*.txt"),
     *("package.json", "pnpm-workspace.yaml", ".pnpmfile.cjs", ".npmrc", ".yarnrc*", "go.mod", "go.sum", "go.work*"),
-    *("conftest.py", "pytest.ini", "pytest.toml", "tox.ini", "jest.config.*", "vitest.config.*", ".mocharc*"),
 )
 
 
@@ -37,7 +37,7 @@ def author_of(mandate: Mandate) -> Agent:
 
 
 def is_test(mandate: Mandate, path: str) -> bool:
-    return any(layout.is_test(part, path) for part in mandate.parts.values())
+    return any(layout.serves_tests(part, path) for part in mandate.parts.values())
 
 
 def write(
@@ -74,4 +74,4 @@ def vet(mandate: Mandate, role: Role, edits: Sequence[FileChange], pinned: Colle
 
 
 def _is_source(mandate: Mandate, path: str) -> bool:
-    return not (is_test(mandate, path) or locks.is_lock(path) or scope.matches(_SETTINGS, path))
+    return not (is_test(mandate, path) or is_harness(path) or locks.is_lock(path) or scope.matches(_MANIFESTS, path))
