@@ -76,3 +76,11 @@ def changed_definitions(old: bytes, new: bytes) -> set[str]:
     """Those that were added, removed or rewritten."""
     before, after = definitions(parse(old)), definitions(parse(new))
     return {name for name in before.keys() | after.keys() if shape(before.get(name)) != shape(after.get(name))}
+
+
+def is_named(symbol: str, text: str) -> bool:
+    """Whether prose names the last part of a dotted symbol. A plain word counts only where it is written as code."""
+    *owners, name = symbol.split(".")
+    name = re.escape(owners[-1] if name.startswith("__") and owners else name)
+    pattern = rf"\b{name}\b" if re.search(r"_|[a-z][A-Z]", name) else rf"(?<=[`.]){name}\b|\b{name}\("
+    return bool(name) and bool(re.search(pattern, re.sub(r"https?://\S+", "", text)))

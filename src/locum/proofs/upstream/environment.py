@@ -131,5 +131,5 @@ def pytest_options(files: Files) -> list[str]:
 
 def variables(files: Files) -> dict[str, str]:
     text = b"\n".join(files.get(name, b"") for name in ("tox.ini", "runtests.py", "manage.py", "Makefile"))
-    settings = re.search(rb"DJANGO_SETTINGS_MODULE\W+([\w.]+)", text)
+    settings = re.search(rb"""DJANGO_SETTINGS_MODULE["'\] ]*[=,]["' ]*([\w.]+)""", text)
     return {"PYTHONHASHSEED": "0"} | ({"DJANGO_SETTINGS_MODULE": settings[1].decode()} if settings else {})

@@ -25,7 +25,6 @@ _PIECES = re.compile(
 _COMMENT = re.compile(r"^\s*//.*\n", re.MULTILINE)
 _FAULT = re.compile(r"^(?:\./)?(\S+_test\.go):(\d+):\d+: (.*)", re.MULTILINE)
 _COMPLAINT = re.compile(r"^(panic: |fatal error: |\s+\S+_test\.go:\d+: ).*", re.MULTILINE)
-GO = "go-nocgo"
 _LIMIT = 15
 _MOST_PACKAGES = 8
 _GO = {"GOFLAGS": "-modcacherw -mod=mod -buildvcs=false", "GOENV": "off", "GOWORK": "off", "CGO_ENABLED": "0"}
@@ -82,7 +81,7 @@ def _is_test_file(path: str) -> bool:
 class GoPair:
     def __init__(self, bench: Bench, module: str, versions: Sequence[str]) -> None:
         self._bench, self._module = bench, module
-        bench.tools = () if bench.has("go", "version") else (GO,)
+        bench.tools = () if bench.has("go", "version") else ("go-nocgo",)
         place = bench.checkout({})
         self.old, self.new = (self._download(place, f"{module}@v{version.removeprefix('v')}") for version in versions)
 

@@ -27,8 +27,8 @@ _PYTHON = f"{HOME}/venv/bin/python"
 _LIMIT, _PATIENCE, _SLOWER = 4.0, 3, 5
 _MOST_RESTARTS = 8
 _RED = ("failed", "raised")
-_OUT_OF_TIME = "ran out of time"
-_ENDINGS: dict[int, str] = {signal.SIGPROF: _OUT_OF_TIME, signal.SIGALRM: "hung"}
+_OUT_OF_TIME, _HUNG = "ran out of time", "hung"
+_ENDINGS: dict[int, str] = {signal.SIGPROF: _OUT_OF_TIME, signal.SIGALRM: _HUNG}
 # These show that the interface or its wording changed, and not that the old release misbehaves.
 _WEAK = re.compile(
     r"^(\w+\.)*(ImportError|ModuleNotFoundError|NameError|NotImplementedError|AttributeError(?!: 'NoneType'))"
@@ -44,7 +44,8 @@ class _Line(Struct):
     ended: bool = False
     outcome: str = ""
     failure: str = ""
-    seconds: float = 0
+    cpu: float = 0
+    wall: float = 0
     calls: list[tuple[str, str]] = []
 
 
@@ -92,7 +93,8 @@ class PythonPair:
         failed = {case for case, line in first.items() if line.outcome in (*_RED, "error")}
         then = self._run(new, tests, failed, traced=True)[0] if failed else {}
         green = {case: line for case, line in then.items() if line.outcome == "passed" and case in failed}
-        limits = {case: max(_LIMIT, _SLOWER * line.seconds) for case, line in green.items()}
+        took = {case: line.wall if first[case].failure == _HUNG else line.cpu for case, line in green.items()}
+        limits = {case: max(_LIMIT, _SLOWER * seconds) for case, seconds in took.items()}
         # Time spent on the CPU does not depend on the machine's load, so it needs no second look.
         sure = {case for case in green if first[case].failure == _OUT_OF_TIME and limits[case] == _LIMIT}
         doubted = {case for case in green if case not in sure and not _is_weak(first[case])}
@@ -152,7 +154,7 @@ class PythonPair:
                     line.outcome, line.failure = entry.outcome, entry.message
             if not journal:
                 said = next((entry.message for entry in told.values() if entry.outcome == "error"), "")
-                return lines, one_line(said or (report.output[-200:] if report.unfinished else ""))
+                return lines, one_line(said or (report.output.rpartition("\n")[2] if report.unfinished else ""))
             if journal[-1].ended or self._bench.seconds_left < 2:
                 return lines, report.unfinished
             journal[-1].outcome, journal[-1].failure = "failed", _ENDINGS.get((report.status or 0) - 128, "crashed")
@@ -164,7 +166,9 @@ class PythonPair:
         firsts = [min((file.upload_time for file in files if file.upload_time), default=None) for files in self._files]
         day = max(filter(None, firsts), default=self._bench.shop.now)
         python = environment.python_for(self._files, day)
-        files = {path: content for path, content in self.new.items() if not path.startswith(("doc/", "docs/"))}
+        module = self._package.replace("-", "_")
+        needless = ("doc/", "docs/", f"{module}/", f"src/{module}/")
+        files = {path: self.new[path] for path in self.new if is_test_path(path) or not path.startswith(needless)}
         files |= selection.adapted(self.old, self.new)
         files[_WATCHER] = Path(__file__).with_name("watcher.py").read_bytes()
         self._sides = [self._bench.checkout(files) for _ in self._versions]

@@ -9,6 +9,7 @@ from typing import Literal
 
 from locum.advisories import Record
 from locum.proofs.upstream.values import Red, Test
+from locum.rules.python_source import is_named
 
 Tie = Literal["id", "commit", "symbol"]
 
@@ -71,13 +72,7 @@ class Flaw:
         return any(listed.endswith(f".{symbol.rpartition(':')[2]}") for listed in self._listed)
 
     def names(self, symbol: str) -> bool:
-        """A name that is also a plain word counts only where it is written as code."""
-        *owners, name = symbol.rpartition(":")[2].split(".")
-        if name.startswith("__") and owners:
-            name = owners[-1]
-        plain = not re.search(r"_|[a-z][A-Z]", name)
-        pattern = rf"(?<=[`.]){re.escape(name)}\b|\b{re.escape(name)}\(" if plain else rf"\b{re.escape(name)}\b"
-        return self.lists(symbol) or bool(re.search(pattern, re.sub(r"https?://\S+", "", self.text)))
+        return self.lists(symbol) or is_named(symbol.rpartition(":")[2], self.text)
 
     def is_cited_by(self, test: Test) -> bool:
         return not ids_in(" ".join(self.ids)).isdisjoint(ids_in(test.text))

@@ -27,10 +27,11 @@ PLAN: dict[str, Any] = {}
 class Watch:
     def __init__(self) -> None:
         self.journal = os.open(PLAN["journal"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-        self.clock = time.process_time
+        # Taken now, since a test may replace them.
+        self.clocks = time.process_time, time.monotonic
         self.functions = frozenset(PLAN["functions"])
         self.calls: set[tuple[str, str]] = set()
-        self.begin_at = 0.0
+        self.began: list[float] = []
         if self.functions:
             threading.settrace(self.trace)
 
@@ -43,7 +44,7 @@ class Watch:
 
     def begin(self, test: str, case: str) -> None:
         self.write(test=test, case=case)
-        self.calls, self.begin_at = set(), self.clock()
+        self.calls, self.began = set(), [clock() for clock in self.clocks]
         seconds = PLAN["limits"].get(case, PLAN["limit"])
         signal.setitimer(signal.ITIMER_PROF, seconds)
         signal.setitimer(signal.ITIMER_REAL, seconds * PLAN["patience"])
@@ -54,8 +55,8 @@ class Watch:
         sys.settrace(None)
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        seconds, calls = self.clock() - self.begin_at, sorted(self.calls.copy())
-        self.write(test=test, case=case, ended=True, seconds=seconds, calls=calls)
+        cpu, wall = (clock() - self.began[at] for at, clock in enumerate(self.clocks))
+        self.write(test=test, case=case, ended=True, cpu=cpu, wall=wall, calls=sorted(self.calls.copy()))
 
 
 def chosen(path: str, owner: type | None, function: str, case: str) -> str:

@@ -1,0 +1,124 @@
+import io
+import tarfile
+from datetime import UTC, datetime
+
+import pytest
+
+from locum.advisories import Record, Reference
+from locum.ecosystems import archives
+from locum.ecosystems.tools.registries.pypi import File
+from locum.proofs.upstream import environment, selection, values
+from locum.proofs.upstream.repository import Upstream, linked_commits
+from locum.proofs.upstream.ties import FixCommit, Flaw, tie
+from locum.rules.errors import BadInput
+from tests.support.releases import tar_of
+
+SUITE = b"""
+SAMPLES = [1]
+FILES = glob("samples/*.txt")
+def helper(): return SAMPLES
+def test_helped(): helper()
+def test_plain(): assert 1
+def test_files(): FILES
+class TestThing:
+    def setUp(self): self.size = 1
+    def test_size(self): assert self.size
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"tests/test_a.py": SUITE.replace(b"[1]", b"[2]")}, ["test_helped"]),
+        ({"tests/test_a.py": SUITE.replace(b"size = 1", b"size = 2")}, ["TestThing.test_size"]),
+        ({"tests/test_a.py": b"\xef\xbb\xbf# A remark\n" + SUITE.replace(b"\n", b"\r\n")}, []),
+        ({"tests/samples/new.txt": b""}, ["test_files"]),
+        ({"tests/test_b.py": b"def test_broken(:"}, []),
+    ],
+)
+def test_a_test_changes_with_what_it_uses(change, expected):
+    old = {"tests/test_a.py": SUITE}
+    assert [test.function for test in selection.changed_tests(old, old | change)] == expected
+
+
+def record(details="", links=()):
+    return Record("CVE-2025-0001", (), "", details, None, tuple(Reference("FIX", url) for url in links), (), (), ())
+
+
+def a_flaw(details, *commits, name="CVE-2025-0001"):
+    return Flaw("sieve", (name,), [record(details)], frozenset(commit.id for commit in commits), list(commits))
+
+
+def tied(flaw, function, calls=(), others=(), text=""):
+    test = values.Test("test_a.py", function, "", text, "")
+    return tie(flaw, others, test, values.Red(test.name, False, "", calls), cited=False)
+
+
+def test_a_symbol_ties_only_with_a_word_that_no_other_flaw_has_too():
+    flaw, calls = a_flaw("Slow brackets in urlize()"), ("a.py:urlize",)
+    assert tied(flaw, "test_brackets", calls) == "symbol"
+    assert not tied(flaw, "test_brackets")
+    assert not tied(flaw, "test_colours", calls)
+    assert not tied(a_flaw("Slow to parse brackets"), "test_brackets", ("a.py:parse",))
+    sibling = a_flaw("Nested brackets crash urlize()", name="CVE-2025-0002")
+    assert not tied(flaw, "test_brackets", calls, [sibling])
+
+
+def test_a_commit_that_does_more_than_this_fix_ties_only_with_a_word():
+    names = frozenset({"test_a.py::test_brackets", "test_a.py::test_colours"})
+    narrow, broad = (FixCommit("abc", names, names, frozenset(), frozenset(), size) for size in (False, True))
+    sibling = a_flaw("Wrong colours", narrow, name="CVE-2025-0002")
+    assert tied(a_flaw("Slow brackets", narrow), "test_colours") == "commit"
+    assert not tied(a_flaw("Slow brackets", broad), "test_colours")
+    assert not tied(a_flaw("Slow brackets", narrow), "test_colours", others=[sibling])
+    assert tied(a_flaw("Slow brackets", narrow), "test_brackets", others=[sibling]) == "commit"
+    assert not tied(a_flaw("Slow brackets", narrow), "test_brackets", others=[sibling], text="# CVE-2025-0002")
+
+
+def test_links_are_followed_only_to_known_forges_and_stay_inside_the_mirror(tmp_path, monkeypatch, repository):
+    repository.commit({"a.py": "1"})
+    commit = repository.commit({"a.py": "2"})
+    links = [f"https://github.com/a/b/pull/7/commits/{commit}", "https://gitlab.com/a/b/c/-/commit/abcdef1"]
+    assert [url for url, _ in linked_commits([record(links=links)])] == [
+        "https://github.com/a/b",
+        "https://gitlab.com/a/b/c",
+    ]
+    for host in ("github.com", "forge.example"):
+        (tmp_path / "mirror" / host / "a").mkdir(parents=True)
+        (tmp_path / "mirror" / host / "a/b").symlink_to(repository.path)
+    monkeypatch.setenv("LOCUM_UPSTREAM", str(tmp_path / "mirror"))
+    upstream = Upstream(tmp_path, None)
+    assert upstream.change("https://github.com/a/b", commit) == ({"a.py": b"1"}, {"a.py": b"2"})
+    assert not upstream.change("https://forge.example/a/b", commit)
+    assert not upstream.change("https://github.com/../../project", commit)
+
+
+def test_only_names_and_versions_are_taken_from_declared_requirements():
+    files = {
+        "requirements/test.txt": b"trio==0.22  # why\n-e .\n--index-url http://index.example\nmypy\nsieve[x]\nb @ file:///b\n",
+        "docs/requirements.txt": b"lxml",
+        "pyproject.toml": b'[dependency-groups]\ndev = ["pytest>=8", {include-group = "x"}]\ndocs = ["babel"]',
+        "setup.py": b"setup(tests_require=['mock'])",
+    }
+    assert environment.requirements("sieve", files) == {"pytest": "pytest>=8", "trio": "trio==0.22", "mock": "mock"}
+
+
+def test_the_python_is_one_of_the_releases_day_that_has_wheels():
+    def python(year, *tags):
+        files = [File(f"a-1-{tag}.whl", "", requires_python=">=3.7") for tag in tags]
+        return environment.python_for([files, files], datetime(year, 6, 1, tzinfo=UTC))
+
+    assert python(2022, "py3-none-any") == "3.10"
+    assert python(2022, "cp39-cp39-any", "cp310-cp310-win_amd64") == "3.9"
+    assert python(2015, "py3-none-any") == "3.8"
+
+
+def test_an_archive_gives_regular_files_inside_it_and_nothing_else():
+    assert archives.unpack("a.tar.gz", tar_of({"a/b": "1", "../c": "", "/d": "", "a/.git/config": ""})) == {"a/b": b"1"}
+    packed, link = io.BytesIO(), tarfile.TarInfo("a/link")
+    link.type, link.linkname = tarfile.SYMTYPE, "elsewhere"
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        archive.addfile(link)
+    assert archives.unpack("a.tar", packed.getvalue()) == {}
+    with pytest.raises(BadInput, match=r"a\.zip cannot be unpacked"):
+        archives.unpack("a.zip", b"not one")
