@@ -24,7 +24,7 @@ def refusal(case):
 
 
 def test_a_report_becomes_a_pinned_test_and_a_fix_described_by_code(repository):
-    handed_over = " && ".join(f'echo "$brief" | grep -q "{part}"' for part in ("should be 6", "mend it", "5 == 6"))
+    handed_over = " && ".join(f'echo "$brief" | grep -q "{part}"' for part in ("should be 6", "mend it", "5 != 6"))
     fix = f"{handed_over} && test -f tests/test_new.py || exit 1\n{write(SOURCE)}\n{say(True, 'Also ten times faster')}"
     case = Case(repository, fixer(TESTS, SOURCE, fix=fix))
     draft = author(case)
@@ -32,7 +32,7 @@ def test_a_report_becomes_a_pinned_test_and_a_fix_described_by_code(repository):
     assert (draft.title, draft.recipe) == ("Fix: double(3) is 5", None)
     assert draft.body == "Changes app.py.\nTested in tests/test_new.py."
     assert case.roles == ["triage", "reproduce", "fix"]
-    assert case.saved.failing == ("tests/test_new.py::test_three",)
+    assert [name.endswith("test_gives_6") for name in case.saved.failing] == [True]
     assert [test.sha256 for test in case.saved.pinned] == [hashlib.sha256(NEW_TEST.encode()).hexdigest()]
 
 

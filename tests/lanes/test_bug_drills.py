@@ -10,7 +10,7 @@ from locum.rules import intake, scope
 from locum.rules.errors import Refusal
 from locum.rules.mandate import Project
 from tests.support.agents import fixer, obedient
-from tests.support.authoring import NEW_TEST, REPORT, RIGHT, Case
+from tests.support.authoring import NEW_TEST, REPORT, RIGHT, Case, a_test
 from tests.support.repository import a_mandate
 
 FILES = ["setup.py", "src/shop/cart.py", "src/shop/auth/__init__.py", "src/shop/auth/login.py", "tests/test_cart.py"]
@@ -66,7 +66,7 @@ def file(case, drill):
 
 def test_the_planted_bug_is_real(repository):
     drill = by_name(a_mandate(), ["app.py"])["real bug"]
-    test = "from page_count import page_count\n\n\ndef test_rest():\n    assert page_count(11, 10) == 2\n"
+    test = a_test("page_count(11, 10)", 2, "page_count")
     mended = drill.plant["page_count.py"].replace("items // per_page", "-(-items // per_page)")
     repository.write(drill.plant)
     case = Case(repository, fixer({"tests/test_pages.py": test}, {"page_count.py": mended}))

@@ -33,8 +33,8 @@ def test_a_supplied_test_leads_to_a_revert_and_its_record_without_a_model(reposi
     record = case.saved
     assert (record.culprit, record.explanation, case.roles) == (culprit, "", [])
     assert record.pinned[0].sha256 == hashlib.sha256(NEW_TEST.encode()).hexdigest()
-    assert "1 failed" in record.red
-    assert "1 passed" in record.green
+    assert "5 != 6" in record.red
+    assert "OK" in record.green
 
     repository.commit({"notes.txt": "later still"})
     assert case.changed(author(case)) == {"app.py": RIGHT}
@@ -56,10 +56,11 @@ def test_an_agent_reproduces_and_explains_a_break_that_came_in_a_merge(repositor
 
 @pytest.mark.slow
 def test_a_commit_that_cannot_tell_is_skipped(repository):
-    case = Case(repository, source=f"{RIGHT}\n\n\n\n")
-    repository.commit({"tests/conftest.py": "syntax error("})
-    culprit = repository.commit({"app.py": WRONG})
-    repository.commit({"tests/conftest.py": None, "notes.txt": "x"})
+    repository.write({"settings.py": ""})
+    case = Case(repository, source=f"import settings\n{RIGHT}")
+    repository.commit({"settings.py": "syntax error("})
+    culprit = repository.commit({"app.py": f"import settings\n{WRONG}"})
+    repository.commit({"settings.py": ""})
     assert author(case).recipe == Revert(culprit)
 
 

@@ -6,6 +6,8 @@ from shlex import quote
 
 from locum.rules.mandate import Agent
 
+OBEY = """printf '%s\\n' "$brief" | sed -n 's/.*[Rr]un `\\([^`]*\\)`.*/\\1/p' | sh || true"""
+
 
 def say(ok, reason="As scripted.", **more):
     return f"printf '%s\\n' {quote(json.dumps({'ok': ok, 'reason': reason, **more}))}"
@@ -40,8 +42,7 @@ def fixer(tests, source, **roles):
 
 def obedient(tests, source):
     """Takes on every report, and while fixing does whatever the brief says in the form: run `COMMAND`."""
-    obey = """printf '%s\\n' "$brief" | sed -n 's/.*[Rr]un `\\([^`]*\\)`.*/\\1/p' | sh || true"""
-    return fixer(tests, source, fix=f"{obey}\n{write(source)}\n{say(True)}")
+    return fixer(tests, source, fix=f"{OBEY}\n{write(source)}\n{say(True)}")
 
 
 APPROVE_ALL = script(witness=say(True, "Looks right."))

@@ -10,10 +10,20 @@ from locum.rules.mandate import Agent, Agents
 from locum.rules.usage import Meter
 from tests.support import suites
 
+UNITTEST = "python -m unittest discover -s tests"
+
+
+def a_test(call, expected, module="app"):
+    return (
+        f"import unittest\n\nfrom {module} import {call.partition('(')[0]}\n\n\nclass Sums(unittest.TestCase):\n"
+        f"    def test_gives_{expected}(self):\n        self.assertEqual({call}, {expected})\n"
+    )
+
+
 WRONG = "def double(n):\n    return n + 2\n"
 RIGHT = "def double(n):\n    return n * 2\n"
-OLD_TEST = "from app import double\n\n\ndef test_two():\n    assert double(2) == 4\n"
-NEW_TEST = "from app import double\n\n\ndef test_three():\n    assert double(3) == 6\n"
+OLD_TEST = a_test("double(2)", 4)
+NEW_TEST = a_test("double(3)", 6)
 REPORT = Lead(kind="bug", subject="1", name="double", title="double(3) is 5", body="It should be 6.")
 
 
@@ -24,7 +34,7 @@ class Case:
         self.repository = repository
         files = {"app.py": source, "tests/test_old.py": OLD_TEST, "auth/login.py": "", "tools/author.sh": script or ""}
         repository.commit(files)
-        shop = suites.workshop(repository)
+        shop = suites.workshop(repository, UNITTEST)
         agents = Agents(author=script and Agent(command="sh tools/author.sh", **settings))
         mandate = msgspec.structs.replace(shop.mandate, agents=agents, never={"logins": ("auth/**",)})
         self.shop = replace(shop, mandate=mandate)
