@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import json
+import re
 import tarfile
 import zipfile
 
@@ -50,7 +51,7 @@ class GoProxy(Server):
         self.url = f"http://{self.endpoint}"
         self._versions = {}
 
-    def release(self, name, version, *, code="", requires=None, days_old=30, retracts=(), go="1.21", listed=True):
+    def release(self, name, version, *, code="", requires=None, days_old=30, retracts=(), go="1.21"):
         """`requires` maps modules to versions; the module's one package imports them all."""
         requires = requires or {}
         definition = "".join(
@@ -66,8 +67,10 @@ class GoProxy(Server):
             archive.writestr(f"{name}@{version}/go.mod", definition)
             archive.writestr(f"{name}@{version}/lib.go", f"package lib\n{imports}{code}")
         about = {"Version": version, **({} if days_old is None else {"Time": days_ago(days_old)})}
+        if stamp := re.search(r"(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)-\w{12}$", version):
+            about["Time"] = "{}-{}-{}T{}:{}:{}Z".format(*stamp.groups())
         versions = self._versions.setdefault(name, set())
-        if listed:
+        if not stamp:
             versions.add(version)
         folder = "/" + "".join(f"!{letter.lower()}" if letter.isupper() else letter for letter in name) + "/@v"
         self.pages |= {

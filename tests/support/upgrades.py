@@ -46,7 +46,12 @@ class Scene:
         return upgrade.author(shop, Advisories(), lead, self.base)
 
     def vouch(self, draft):
-        """Holds the draft to all that the gates and the witness will, and returns the judgement."""
+        """As `judge`, and the witness must get the same tree."""
+        assert tools.replay(self.shop(), self.base, draft.recipe, draft.tree) == draft.tree
+        return self.judge(draft)
+
+    def judge(self, draft):
+        """The draft must pass the gates. Returns their judgement."""
         shop = self.shop()
         head = shop.git.commit(draft.tree, self.base, draft.title, datetime.now(UTC))
         judgement = dependencies.judge(shop.git, shop.mandate, Advisories(), self.base, head, draft.fixes)
@@ -54,7 +59,6 @@ class Scene:
         assert [check for check in checks if not check.passed] == []
         assert judgement.moves == draft.moves
         assert sorted(judgement.files) == self.changed(draft)
-        assert tools.replay(shop, self.base, draft.recipe, draft.tree) == draft.tree
         return judgement
 
     def changed(self, draft):

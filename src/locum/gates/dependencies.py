@@ -10,8 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locum.advisories import Advisories
-from locum.ecosystems import locks, tools
-from locum.ecosystems.tools.files import Folder
+from locum.ecosystems import tools
+from locum.ecosystems.tools.files import Folder, at
+from locum.exposure.scan import is_scanned
 from locum.rules.changes import Check, FileChange
 from locum.rules.dependencies import Finding, Lock, Move, Package
 from locum.rules.errors import BadInput, Refusal
@@ -49,7 +50,7 @@ def judge(
     try:
         strays += _changed_settings(git, base, head, [*changes])
         paths = {re.sub(r"(^|/)go\.sum$", r"\1go.mod", path) for path in changes} | {fix.file for fix in fixes}
-        for path in sorted(filter(locks.is_lock, paths)):
+        for path in sorted(filter(is_scanned, paths)):
             old, new = Folder(git, base, path), Folder(git, head, path)
             claimed = [fix for fix in fixes if fix.file == path]
             if new.read(path) is None:
@@ -67,7 +68,7 @@ def judge(
     except BadInput as error:
         unread = [Check(name, False, one_line(error.message, 400)) for name in ("sources", "rescan")]
         return Judgement((), None, (), tuple(unread))
-    flaws += [f"{fix.ids[0]} is in no lock file" for fix in fixes if not locks.is_lock(fix.file)]
+    flaws += [f"{fix.ids[0]} is in no lock file" for fix in fixes if not is_scanned(fix.file)]
 
     fixed = f"{count(len(fixes), 'flaw')} gone and none added" if fixes else "no flaw added"
     checks = _check("sources", strays, "no source, host or hash moves"), _check("rescan", flaws, fixed)
@@ -83,7 +84,7 @@ def releases(mandate: Mandate, git: Git, head: str, moves: Sequence[Move], now: 
 
     objections: list[Objection] = []
     asked = set()
-    for path in filter(locks.is_lock, git.files(head)):
+    for path in filter(is_scanned, git.files(head)):
         folder = Folder(git, head, path)
         registries = Registries(mandate, folder, now)
         try:
@@ -137,7 +138,7 @@ def _pure(old: Folder, new: Folder, moves: list[Move], changes: dict[str, FileCh
 
 def _other_locks(git: Git, base: str, path: str) -> Lock:
     """A new lock file is held to the registries and flaws that the repository has already."""
-    others = [Folder(git, base, other).locked for other in git.files(base) if locks.is_lock(other)]
+    others = [Folder(git, base, other).locked for other in git.files(base) if is_scanned(other)]
     packages = (replace(one, downloads=()) for lock in others for one in lock.packages)
     return Lock(path, tuple(packages), tuple(one for lock in others for one in lock.unchecked))
 
@@ -160,7 +161,7 @@ def _changed_settings(git: Git, base: str, head: str, paths: list[str]) -> Itera
 
 def _registries(name: str, text: str) -> set[str]:
     if name == "pyproject.toml":
-        from locum.ecosystems.tools.python import at, document
+        from locum.ecosystems.tools.python import document
 
         tool = document(text, name).get("tool")
         keys = ("index", "index-url", "extra-index-url", "find-links")

@@ -37,11 +37,16 @@ def _pairs(was: list[Package], now: list[Package]) -> list[tuple[str | None, str
         choices = ranked(others)
         return next((one for one in choices if order(ecosystem, one) > order(ecosystem, version)), choices[-1])
 
+    def successor(left: str, used: set[str], uses: set[str]) -> str | None:
+        """With nothing new in use and nothing above it, one of the dependent's own copies has merely gone."""
+        heirs = uses - used or {one for one in uses if order(ecosystem, one) > order(ecosystem, left)}
+        return nearest(left, heirs) if heirs else None
+
     # Follow each dependent: the project can go from 1.0 to 2.0 while something else keeps both in the lock.
     pairs: list[tuple[str | None, str | None]] = []
     for user in sorted({user for package in was for user in _users(package)}):
         used, uses = ({package.version for package in side if user in _users(package)} for side in (was, now))
-        pairs += [(left, nearest(left, uses - used or uses)) for left in ranked(used - uses) if uses]
+        pairs += [(left, heir) for left in ranked(used - uses) if (heir := successor(left, used, uses))]
         if used and used <= uses:
             pairs += [(nearest(came, used), came) for came in ranked(uses - used) if ecosystem != "npm"]
     for left in ranked(old - new - {left for left, _ in pairs}):

@@ -18,13 +18,13 @@ from locum.system.workshop import Workshop
 
 MOST_PINS = 500
 
-# A lock's format, and the module whose `tool_for(folder)` gives its tool.
-_MODULES = {"uv": "uv"}
+# Each has a module of its name, whose `tool_for(folder)` gives the tool.
+_FORMATS = ("go", "npm", "pnpm", "poetry", "requirements", "uv", "yarn")
 
 
 def tool_for(folder: Folder) -> Tool | None:
-    module = _MODULES.get(locks.format_of(folder.path(folder.lock)) or "")
-    return import_module(f"{__name__}.{module}").tool_for(folder) if module else None
+    kind = locks.format_of(folder.path(folder.lock))
+    return import_module(f"{__name__}.{kind}").tool_for(folder) if kind in _FORMATS else None
 
 
 def moves(old: Folder | None, new: Folder) -> list[Move]:
@@ -52,11 +52,9 @@ def replay(shop: Workshop, base: str, recipe: Relock, expected: str | None = Non
             tree, failure = bench.relock(pins).tree(), ""
         except Blocked as blocked:
             tree, failure = "", str(blocked)
-    if bench.version not in ("", recipe.tool_version) and tree != expected:
-        raise Outage(
-            f"the change was made by {tool.name} {one_line(recipe.tool_version, 40)}, and the witness has {bench.version}",
-            "Give both the same version.",
-        )
+        if bench.version != recipe.tool_version and tree != expected:
+            versions = f"{tool.name} {one_line(recipe.tool_version, 40)}, and the witness has {bench.version}"
+            raise Outage(f"the change was made by {versions}", "Give both the same version.")
     if not tree:
         raise Refusal("recipe", f"{tool.name} cannot follow the recipe: {failure}")
     return tree

@@ -38,7 +38,8 @@ class Bench:
 
     @property
     def version(self) -> str:
-        """Known once the tool has run."""
+        if not self._room.version:
+            self._fresh({})
         return self._room.version
 
     def relock(self, pins: Sequence[Pin], edits: Mapping[str, str] = {}) -> Folder:
@@ -49,12 +50,12 @@ class Bench:
         return start.edited(self.tool.relock(Bench(self.tool, start, self._room), pins))
 
     def run(
-        self, *commands: Sequence[str], take: Sequence[str], edits: Mapping[str, str] = {}, env: Mapping[str, str] = {}
+        self, *commands: Sequence[str], take: Sequence[str], edits: Mapping[str, str] = {}, cwd: str = ""
     ) -> dict[str, str]:
-        """Runs the commands in the lock's folder. Of all that they write, only the files in `take` come back."""
+        """Runs commands in the lock's folder, or in `cwd`. Of all they write, only the files in `take` come back."""
         checkout = self._fresh({name: self.folder.text(name) for name in take} | dict(edits))
         for command in commands:
-            done = self._run(checkout, command, env=env)
+            done = self._run(checkout, command, cwd)
             if not done.ok:
                 raise Blocked(_complaint(done))
         paths = [self.folder.path(name) for name in take]
@@ -95,15 +96,13 @@ class Bench:
             provisional=True,
         )
 
-    def _run(
-        self, checkout: Checkout, command: Sequence[str], env: Mapping[str, str] = {}, *, fills_cache: bool = False
-    ) -> Finished:
+    def _run(self, checkout: Checkout, command: Sequence[str], cwd: str = "", *, fills_cache: bool = False) -> Finished:
         done = self._room.shop.sandbox.run(
             checkout,
             command,
-            cwd=self.folder.place or ".",
+            cwd=cwd or self.folder.place or ".",
             network=True,
-            env={"NO_COLOR": "1", **self.tool.env, **env},
+            env={"NO_COLOR": "1", **self.tool.env},
             fills_cache=fills_cache,
         )
         if not done.ok and (done.network_failed or done.stopped_by):

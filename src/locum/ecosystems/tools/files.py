@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Mapping
 from copy import copy
 from functools import cache, cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 from locum.ecosystems import locks
 from locum.ecosystems.locks.graph import as_text
@@ -39,6 +39,8 @@ class Folder:
         return posixpath.relpath(f"/{path}", f"/{self.place}")
 
     def read(self, path: str) -> bytes | None:
+        if path.startswith(("../", "./", "/")) or "\n" in path:
+            return None
         edit = self.edits.get(self.name(path))
         return self._saved(path) if edit is None else edit.encode()
 
@@ -48,6 +50,14 @@ class Folder:
             return as_text(self.read(self.path(name)) or b"")
         except UnicodeError as error:
             raise BadInput(f"{self.path(name)} is not text: {error}") from error
+
+    def yaml(self, name: str) -> Any:
+        import yaml
+
+        try:
+            return yaml.safe_load(self.text(name))
+        except yaml.YAMLError as error:
+            raise BadInput(f"{self.path(name)} is not valid YAML: {error}") from error
 
     @cached_property
     def locked(self) -> Lock:
@@ -73,6 +83,12 @@ class Folder:
         programs = {row.partition("\t")[2] for row in rows if row.startswith("100755")}
         modes = {path: "100755" if path in programs else "100644" for path, _ in changes}
         return self.git.graft(self.revision, [FileChange(path, "", modes[path], "", blob) for path, blob in changes])
+
+
+def at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def _saved_like(saved: bytes, text: str) -> bytes:

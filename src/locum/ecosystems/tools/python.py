@@ -7,6 +7,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from locum.ecosystems.tools.files import at
 from locum.ecosystems.tools.protocol import Blocked, Pin
 from locum.rules.dependencies import Move, normalised
 from locum.rules.errors import BadInput
@@ -20,12 +21,6 @@ def document(text: str, name: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{name} is not valid TOML: {error}") from error
-
-
-def at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def tables(pyproject: dict[str, Any]) -> Iterator[tuple[Table, list[Any]]]:
@@ -70,6 +65,15 @@ def floored(line: str, need: Requirement) -> str:
     return re.sub("===?", ">=", line, count=1) if exact(need) and "+" not in str(need.specifier) else line
 
 
+def moved_pyproject(text: str, pins: Sequence[Pin], name: str) -> str:
+    """With its exact pins moved, in place. Raises Blocked where it forbids a pin."""
+    for _, lines in tables(document(text, name)):
+        for line, need in parsed(lines):
+            require_room([moved(line, need, pins)], pins, name)
+            text = swap(text, line, moved(line, need, pins))
+    return text
+
+
 def floored_pyproject(text: str) -> str:
     for _, lines in tables(document(text, "pyproject.toml")):
         for line, need in parsed(lines):
@@ -93,16 +97,17 @@ def require_room(lines: Iterable[object], pins: Sequence[Pin], place: str) -> No
 
 
 def requirements(pins: Sequence[Pin]) -> list[str]:
-    """Where forks have no markers to tell them apart, one range spans them."""
+    return [f"{package}{specifier}{where and '; '}{where}" for package, specifier, where in specifiers(pins)]
+
+
+def specifiers(pins: Sequence[Pin]) -> Iterator[tuple[str, str, str]]:
+    """Each with its package and marker. Where forks have no markers to tell them apart, one range spans them."""
     versions: dict[tuple[str, str], list[Pin]] = {}
     for pin in sorted(pins, key=lambda pin: (pin.package, order("PyPI", pin.new or pin.old))):
         versions.setdefault((pin.package, pin.where), []).append(pin)
-    lines = []
     for (package, where), group in versions.items():
         low, high = group[0].new or group[0].old, group[-1].new
-        specifier = f"=={low}" if low == high else f">={low},<={high}" if high else f">={low}"
-        lines.append(f"{package}{specifier}; {where}" if where else f"{package}{specifier}")
-    return lines
+        yield package, f"=={low}" if low == high else f">={low},<={high}" if high else f">={low}", where
 
 
 def line_residue(lines: Iterable[object], moves: Sequence[Move]) -> list[object]:

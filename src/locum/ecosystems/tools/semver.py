@@ -22,6 +22,10 @@ def is_exact(asked: str) -> bool:
     return bool(re.fullmatch(r"[=v]*\d+\.\d+\.\d+(-[\w.-]+)?", asked))
 
 
+def is_range(asked: str) -> bool:
+    return _range(asked) is not None
+
+
 def admits(asked: str, version: str) -> bool:
     """A path, an address or a tag admits nothing."""
     parsed = _range(asked)

@@ -8,7 +8,7 @@ from typing import Any
 
 from locum.ecosystems.tools import python
 from locum.ecosystems.tools.bench import Bench
-from locum.ecosystems.tools.files import Folder
+from locum.ecosystems.tools.files import Folder, at
 from locum.ecosystems.tools.protocol import Pin, Tool
 from locum.rules.dependencies import Move
 from locum.system.checkout import OUT
@@ -28,11 +28,11 @@ class Uv(Tool):
 
     def manifests(self, folder: Folder) -> list[str]:
         lock = _lock(folder.text("uv.lock"))
-        members = python.at(lock, "manifest", "members") or ()
+        members = at(lock, "manifest", "members") or ()
         sources = (entry["source"] for entry in lock.get("package", ()) if entry["name"] in members)
         places = {".", *(source.get("editable") or source.get("virtual") or "." for source in sources)}
         names = (posixpath.normpath(f"{place}/pyproject.toml") for place in sorted(places))
-        return [name for name in names if not folder.path(name).startswith(("../", "/")) and folder.text(name)]
+        return [name for name in names if folder.text(name)]
 
     def residue(self, name: str, text: str, moves: Sequence[Move]) -> object:
         return None if name == "uv.lock" else python.pyproject_residue(text, moves)
@@ -68,7 +68,7 @@ def _adds(folder: Folder, name: str, pins: Sequence[Pin]) -> Iterator[list[str]]
     pyproject = python.document(folder.text(name), folder.path(name))
     if name == "pyproject.toml":
         for key in ("constraint-dependencies", "override-dependencies"):
-            python.require_room(python.at(pyproject, "tool", "uv", key) or (), pins, f"{key} in {folder.path(name)}")
+            python.require_room(at(pyproject, "tool", "uv", key) or (), pins, f"{key} in {folder.path(name)}")
     for table, lines in python.tables(pyproject):
         after = {line: python.moved(line, need, pins) for line, need in python.parsed(lines)}
         python.require_room(after.values(), pins, folder.path(name))

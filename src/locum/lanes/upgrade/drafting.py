@@ -100,16 +100,12 @@ class _Upgrade:
                 else:
                     return
         ids = some([flaw.ids[0] for flaw in flaws], 3)
-        no_fix = Refusal(
-            "no-fix", f"no release of {package.name} after {package.version} fixes {ids}", provisional=True
-        )
-        raise _most_hopeful(failures or [no_fix])
+        message = f"no release of {package.name} after {package.version} fixes {ids}"
+        raise _most_hopeful(failures or [Refusal("no-fix", message, provisional=True)])
 
     def has_cleared(self, trial: Trial, flaw: Finding) -> bool:
-        after = [
-            it for one in trial.folder.locked.packages if one.name == flaw.package for it in self._shelf.flaws(one)
-        ]
-        return not persists(flaw, after, trial.moves)
+        locked = (one for one in trial.folder.locked.packages if one.name == flaw.package)
+        return not persists(flaw, [other for one in locked for other in self._shelf.flaws(one)], trial.moves)
 
     def _goals(self, package: Package, flaws: list[Finding]) -> list[_Goal]:
         """The most flaws first."""

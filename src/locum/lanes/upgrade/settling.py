@@ -7,7 +7,7 @@ release that works, which also makes the result independent of whatever is relea
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -39,6 +39,9 @@ class Trial:
     def package(self, name: str, version: str | None) -> Package | None:
         return next((one for one in self.folder.locked.packages if (one.name, one.version) == (name, version)), None)
 
+    def arrival(self, move: Move) -> Package:
+        return next(one for one in self.folder.locked.packages if (one.name, one.version) == (move.package, move.new))
+
 
 class Settler:
     def __init__(self, bench: Bench, shelf: Shelf) -> None:
@@ -59,14 +62,14 @@ class Settler:
         for _ in range(MOST_PINS):
             if waiting := self._unpinned(trial):
                 self._require_fresh()
-                concurrently(self._shelf.registries.versions, filter(None, map(self._arrival(trial), waiting)))
-                trial = self._pin(trial, _topmost(trial, waiting), fixing, loose)
+                trial = self._pin_all(trial, _topmost(trial, waiting), fixing, loose)
                 continue
             # A floor that nothing has replaced was enough to keep its package where it was.
             pins = tuple(replace(pin, new=pin.new or pin.old) for pin in trial.pins)
             trial, loose = self._trial(pins), False
             if not self._unpinned(trial):
-                if len(trial.moves) > len(pins) or any(not move.new for move in trial.moves):
+                asked = {(pin.package, pin.new) for pin in pins}
+                if any((move.package, move.new) not in asked for move in trial.moves):
                     self._require_fresh()
                 return trial
         raise Blocked(f"it moves more than {MOST_PINS} packages")
@@ -112,45 +115,46 @@ class Settler:
         arrived = (move for move in trial.moves if trial.package(move.package, move.new))
         return [move for move in arrived if (move.package, move.new) not in settled or _is_back(move)]
 
-    @staticmethod
-    def _arrival(trial: Trial) -> Callable[[Move], Package | None]:
-        return lambda move: trial.package(move.package, move.new)
+    def _pin_all(self, trial: Trial, waiting: list[Move], fixing: Sequence[Finding], loose: bool) -> Trial:
+        """Tries the first choice for each of them at once. If that does not work, it searches for one alone."""
+        if back := next(filter(_is_back, waiting), None):
+            pins = merged(trial.pins, self.pinning(trial.folder, trial.arrival(back), back.old, None))
+            if pins == trial.pins or back.ecosystem != "PyPI":
+                raise Blocked(f"it would take {back.package} back from {back.old} to {back.new}")
+            return self._trial(pins, loose)
 
-    def _pin(self, trial: Trial, move: Move, fixing: Sequence[Finding], loose: bool) -> Trial:
-        chosen = trial.package(move.package, move.new)
-        assert chosen  # noqa: S101
-
-        def with_pin(version: str | None) -> Pins:
-            return merged(trial.pins, self.pinning(trial.folder, chosen, move.old, version))
-
-        if _is_back(move):
-            if with_pin(None) == trial.pins or self._bench.tool.ecosystem != "PyPI":
-                raise Blocked(f"it would take {move.package} back from {move.old} to {move.new}")
-            return self._trial(with_pin(None), loose)
-
-        def attempt(release: Package) -> Trial | None:
-            if release == chosen:
-                return Trial(with_pin(release.version), trial.folder, trial.moves)
+        def attempt(releases: Mapping[Move, Package]) -> Trial | None:
+            pins = trial.pins
+            for move, release in releases.items():
+                pins = merged(pins, self.pinning(trial.folder, trial.arrival(move), move.old, release.version))
+            if not (replaced := [move for move, release in releases.items() if release.version != move.new]):
+                return Trial(pins, trial.folder, trial.moves)
             try:
-                other = self._trial(with_pin(release.version), loose)
+                other = self._trial(pins, loose)
             except Blocked:
                 return None
-            return None if other.package(chosen.name, chosen.version) else other
+            return None if any(other.package(move.package, move.new) for move in replaced) else other
 
-        lower, higher = self._choices(trial, move, chosen)
-        fit = [one for one in lower if not self._shelf.objection(one, fixing)]
-        found = _lowest(fit, attempt) if move.old else next(filter(None, map(attempt, fit[::-1][:TRIES])), None)
-        beyond = islice((one for one in higher if not self._shelf.objection(one, fixing)), TRIES)
-        if found := found or next(filter(None, map(attempt, beyond)), None):
+        concurrently(self._shelf.registries.versions, map(trial.arrival, waiting))
+        choices = {move: self._choices(trial, move) for move in waiting}
+        fit = {move: [one for one in choices[move][0] if not self._shelf.objection(one, fixing)] for move in waiting}
+        if all(fit.values()) and (found := attempt({move: fit[move][0 if move.old else -1] for move in waiting})):
             return found
-        objections = filter(
-            None, (self._shelf.objection(one, fixing) for one in (chosen, *lower[::-1], *higher[:TRIES]))
-        )
-        raise failure(list(dict.fromkeys(objections)), "constraint", f"the fix needs a release of {move.package}")
 
-    def _choices(self, trial: Trial, move: Move, chosen: Package) -> tuple[list[Package], list[Package]]:
+        move = min(waiting, key=lambda move: bool(fit[move]))
+        lower, higher = choices[move]
+        if move.old and (found := _lowest(fit[move], lambda release: attempt({move: release}))):
+            return found
+        beyond = islice((one for one in higher if not self._shelf.objection(one, fixing)), TRIES)
+        for release in chain(() if move.old else fit[move][::-1][:TRIES], beyond):
+            if found := attempt({move: release}):
+                return found
+        objections = (self._shelf.objection(one, fixing) for one in (*lower[::-1], *higher[:TRIES]))
+        raise failure(list(filter(None, objections)), "constraint", f"the fix needs a release of {move.package}")
+
+    def _choices(self, trial: Trial, move: Move) -> tuple[list[Package], list[Package]]:
         """The releases that could stand in for the tool's choice: up to and with it, and above it."""
-        ecosystem = chosen.ecosystem
+        chosen, ecosystem = trial.arrival(move), move.ecosystem
         start = replace(chosen, version=move.old or "")
         releases = (self._shelf.above if move.old else self._shelf.all_of)(start, [chosen.version])
         if ecosystem == "npm":
@@ -172,11 +176,10 @@ def _is_back(move: Move) -> bool:
     return bool(move.old and move.new and order(move.ecosystem, move.new) < order(move.ecosystem, move.old))
 
 
-def _topmost(trial: Trial, waiting: list[Move]) -> Move:
+def _topmost(trial: Trial, waiting: list[Move]) -> list[Move]:
     """Dependents first: at a lower release they may not need the others to move at all."""
     names = {move.package for move in waiting}
-    parents = {move: getattr(trial.package(move.package, move.new), "parents", ()) for move in waiting}
-    return min(waiting, key=lambda move: (not _is_back(move), len(names.intersection(parents[move]))))
+    return [move for move in waiting if _is_back(move) or names.isdisjoint(trial.arrival(move).parents)] or waiting[:1]
 
 
 def _lowest(releases: list[Package], attempt: Callable[[Package], Trial | None]) -> Trial | None:

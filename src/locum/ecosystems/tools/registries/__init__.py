@@ -52,7 +52,8 @@ class Registries:
         if package.ecosystem == "npm":
             from locum.ecosystems.tools.registries import npm
 
-            return npm.NpmRegistry(npm.url_for(package.name, self._folder, env), hosts, self._now)
+            stated = package.source if package.source.startswith("https://") else ""
+            return npm.NpmRegistry(stated or npm.url_for(package.name, self._folder, env), hosts, self._now)
         if package.ecosystem == "Go":
             from locum.ecosystems.tools.registries import go
 

@@ -71,4 +71,4 @@ def url_for(package: str, env: Mapping[str, str]) -> str:
 @lru_cache(maxsize=1024)
 def _text(proxy: Proxy, module: str, name: str) -> str | None:
     reply = proxy.get(re.sub("[A-Z]", lambda letter: f"!{letter[0].lower()}", f"{module}/@v/{name}"))
-    return reply and reply.body.decode(errors="replace")
+    return reply.body.decode(errors="replace") if reply else None

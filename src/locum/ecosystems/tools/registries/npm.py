@@ -8,13 +8,10 @@ from typing import Any
 from urllib.parse import quote
 
 import msgspec
-import yaml
 from msgspec import Struct, field
 
-from locum.ecosystems.tools.files import Folder
-from locum.ecosystems.tools.python import at
+from locum.ecosystems.tools.files import Folder, at
 from locum.ecosystems.tools.registries.protocol import Registry, Release, own_setting
-from locum.rules.errors import BadInput
 from locum.rules.versions import is_prerelease, order
 
 
@@ -52,10 +49,7 @@ def url_for(package: str, folder: Folder, env: Mapping[str, str]) -> str:
     own = []
     if folder.lock == "yarn.lock":
         stated |= dict(re.findall(r"(?m)^\"?(\S*registry)\"? +\"?([^\s\"]+)", folder.text(".yarnrc")))
-        try:
-            berry = yaml.safe_load(folder.text(".yarnrc.yml"))
-        except yaml.YAMLError as error:
-            raise BadInput(f"{folder.path('.yarnrc.yml')} is not valid YAML: {error}") from error
+        berry = folder.yaml(".yarnrc.yml")
         own = [at(berry, "npmScopes", scope[1:], "npmRegistryServer"), env.get("YARN_NPM_REGISTRY_SERVER")]
         own += [at(berry, "npmRegistryServer"), env.get("YARN_REGISTRY")]
     url = next(filter(None, (stated.get(f"{scope}:registry"), *own, stated.get("registry"))), None)

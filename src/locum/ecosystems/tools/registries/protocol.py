@@ -13,8 +13,8 @@ from msgspec import Struct, field
 from locum.rules.errors import Outage, Refusal
 from locum.system import http, toolbox
 from locum.system.sandbox import settings
-from locum.system.sandbox.addresses import Endpoint, endpoint_of, is_off_limits
-from locum.system.sandbox.proxy import _own_addresses, _resolve
+from locum.system.sandbox.addresses import endpoint_of
+from locum.system.sandbox.proxy import Proxy
 
 _MOST_REDIRECTS = 5
 
@@ -30,7 +30,7 @@ class Release(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Registry(ABC):
-    """`hosts` are those that the mandate opens. Equal registries share their answers, so `now` limits them to a round."""
+    """`hosts` are those the mandate opens. Equal registries share their answers; `now` ends that with the round."""
 
     url: str
     hosts: tuple[str, ...]
@@ -49,7 +49,7 @@ class Registry(ABC):
             endpoint = endpoint_of(url) if url.startswith(("http://", "https://")) else None
             if not endpoint:
                 raise Refusal("sources", f"{self.shown} is not a registry that can be asked", provisional=True)
-            if not self._may_ask(endpoint):
+            if Proxy(set(filter(None, map(endpoint_of, self.hosts)))).admitted(endpoint) is None:
                 hint = f'If it is your registry, list "{endpoint}" under `hosts` in the mandate.'
                 raise Refusal("project.hosts", f"{endpoint} is on this machine or link-local", hint, provisional=True)
             reply = http.request("GET", url, headers={"Accept": accept}, follow=False, limit=256 << 20)
@@ -61,10 +61,6 @@ class Registry(ABC):
         if reply.status not in (200, 404, 410):
             raise Outage(f"{self.shown} answered {path} with status {reply.status}")
         return reply if reply.status == 200 else None
-
-    def _may_ask(self, endpoint: Endpoint) -> bool:
-        own = _own_addresses()
-        return endpoint in map(endpoint_of, self.hosts) or not any(is_off_limits(a, own) for a in _resolve(endpoint))
 
     @property
     def shown(self) -> str:
@@ -82,17 +78,9 @@ def own_setting(program: str, *question: str) -> str:
     """The last word that a tool prints when asked about its own settings, away from any project."""
     path = toolbox.program(program)
     environment = {**os.environ, "PATH": f"{path.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+    command = [str(path), *question]
     try:
-        done = subprocess.run(
-            [path, *question],
-            input="",
-            capture_output=True,
-            text=True,
-            cwd="/",
-            env=environment,
-            timeout=60,
-            check=True,
-        )
-        return done.stdout.split()[-1]
+        said = subprocess.check_output(command, input=b"", stderr=subprocess.PIPE, cwd="/", env=environment, timeout=60)
+        return said.decode().split()[-1]
     except (subprocess.SubprocessError, IndexError) as error:
         raise Outage(f"{program} did not say which registry it uses: {error}") from error
