@@ -184,7 +184,7 @@ def test_lost_keys_are_replaced_by_a_new_mandate_and_the_ledger_goes_on(practice
     stance(practice.found())
     for key in (tmp_path / "locum-home/keys").iterdir():
         key.unlink()
-    with pytest.raises(BadInput, match="locum keys"):
+    with pytest.raises(BadInput, match="ledger key"):
         people.hold(practice.path, "")
     practice.commit({"MANDATE.md": practice.mandate(keys=make_keys())})
     assert people.hold(practice.path, "").state == "held"

@@ -8,8 +8,11 @@ from msgspec import NODEFAULT, structs
 
 from locum.rules import mandate, mandate_text
 
-PAGE = (Path(__file__).parents[2] / "docs/mandate.md").read_text()
-SECTIONS = dict(re.findall(r"^#{2,3} ([^\n]+)\n(.*?)(?=^#{2,3} |\Z)", PAGE, re.MULTILINE | re.DOTALL))
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "mandate.md").read_text()
+# A table that belongs to one feature stands on that feature's page.
+PAGES = "".join(page.read_text() for page in sorted(DOCS.glob("*.md")))
+SECTIONS = dict(re.findall(r"^#{2,3} ([^\n]+)\n(.*?)(?=^#{1,3} |\Z)", PAGES, re.MULTILINE | re.DOTALL))
 
 
 def tables(kind=mandate.Mandate, name=""):

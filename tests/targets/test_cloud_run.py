@@ -12,7 +12,10 @@ from locum.release import rollout
 from locum.release.rollout import roll_out
 from locum.rules.errors import BadInput, Outage, Refusal
 from locum.rules.mandate import Project, Release
+from locum.system import http
+from locum.targets import open_target
 from locum.targets.cloud_run import api, identity, templates
+from locum.targets.cloud_run.target import CloudRunTarget
 from tests.support import discovery
 from tests.support.google import PARENT, SETTINGS, Fault, cloud, settings  # noqa: F401
 from tests.support.repository import a_mandate
@@ -387,3 +390,12 @@ def test_googles_own_client_agrees_with_the_stand_in_and_with_locum(site):
     service.traffic = [run_v2.TrafficTarget(type_=BY_NAME, revision=old.name, percent=100)]
     changed = client.update_service(service=service, update_mask={"paths": ["traffic"]}).result(30)
     assert changed.traffic_statuses[0].revision == site.target().serving().name == old.name
+
+
+def test_the_mandate_chooses_the_target_and_opening_it_calls_nothing(site, monkeypatch):
+    monkeypatch.setenv("LOCUM_ID_TOKEN", "identity")
+    monkeypatch.setattr(http, "request", None)
+    shop = site.repository.workshop(a_mandate(release=site.release))
+    assert isinstance(open_target(shop, site.repository.path), CloudRunTarget)
+    with pytest.raises(BadInput, match="no service"):
+        open_target(site.repository.workshop(a_mandate()), site.repository.path)

@@ -95,11 +95,12 @@ def test_a_release_replaces_the_one_before_with_no_failed_request(site):
 def test_each_kind_of_bad_release_leaves_the_stable_revision_serving(site):
     stable = site.target().serving()
     # Only production has the secret.
-    for step, bad in {
-        "staging": shop("bad", before="raise SystemExit(1)"),
-        "start": shop("bad", before="assert 'KEY' not in os.environ"),
-        "canary": shop("bad", fails="Page.served > 8"),
-    }.items():
+    for step, bad in [
+        ("staging", shop("bad", before="raise SystemExit(1)")),
+        ("start", shop("bad", before="assert 'KEY' not in os.environ")),
+        ("canary", shop("bad", fails="Page.served > 8")),
+        ("canary", shop("bad", fails="Page.served > 8 and os._exit(1)")),
+    ]:
         result = site.ship(bad)
         assert (result.verdict, result.step, result.exposed) == ("roll-back", step, step == "canary"), result
         assert site.target().serving() == stable

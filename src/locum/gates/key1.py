@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from locum.advisories import Advisories
-from locum.gates import dependencies, ratchets
+from locum.gates import dependencies, govulncheck, ratchets
 from locum.gates.suite import Suites
 from locum.proofs import is_test
 from locum.rules import scope
@@ -91,6 +91,9 @@ def exercise(
     if claim == "undo":
         return suites.check(base, head)
     checks = ratchets.check(suites.shop, base, head)
+    if touches_code and all(check.passed for check in checks):
+        # A pure upgrade is rescanned instead: it adds no flaw, so none can be newly called.
+        checks += govulncheck.check(suites.shop, advisories, base, head)
     if not all(check.passed for check in checks):
         return checks
     if claim == "revert":

@@ -18,7 +18,8 @@ _HEADING = re.compile(
     r"""^[ \t]*(?:(?:async )?def (\w+)|func (\w+)|(?:it|test)[\w.]*\(\s*["'`]([^"'`%$]+))""", re.MULTILINE
 )
 _CHANCE = re.compile(
-    r"rand|urandom|uuid|secrets\.|time[._]|\.now\(|\.Now\(|Date\(|sleep|[Tt]hread|getpid|hash\(|\bid\("
+    r"[Rr]andom|\brand\.|uuid[14]|secrets\.|getpid|process\.(pid|hrtime)|\.[Nn]ow\(|new Date\(\)"
+    r"|\btime(_ns)?\(\)|monotonic|perf_counter|Thread\(|\bgo func"
 )
 
 

@@ -127,7 +127,7 @@ def _join(base: str, path: str) -> httpx.URL:
         if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
             raise httpx.InvalidURL("it needs http:// or https://, a host, and a port up to 65535")
         return httpx.URL(str(url.copy_with(query=None, fragment=None)).rstrip("/") + path) if path else url
-    except httpx.InvalidURL as error:
+    except (httpx.InvalidURL, UnicodeError) as error:
         raise BadInput(f"{base + path!r} is not an address to probe: {error}") from error
 
 

@@ -198,7 +198,7 @@ def _as_a_user(address: str, path: str) -> Iterator[list[Answer]]:
 
     def ask() -> None:
         with probing() as prober:
-            while not done.wait(0.05) or (len(answers) < FEWEST and all(answer.ok for answer in answers)):
+            while not done.wait(0.1) or (len(answers) < FEWEST and all(answer.ok for answer in answers)):
                 answers.append(prober.get(address, path))
 
     with ThreadPoolExecutor(1) as pool:

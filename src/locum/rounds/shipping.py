@@ -97,7 +97,7 @@ def carry_out(
     point: shipping.Point,
     purpose: Literal["release", "deploy", "drill"],
     still_allowed: Callable[[], bool],
-    blame: Callable[[], tuple[tuple[str, ...], int]] = lambda: ((), 0),
+    blame: Callable[[], tuple[str, ...]] = tuple,
 ) -> Rollout:
     from locum.release.rollout import roll_out
 
@@ -119,9 +119,9 @@ def carry_out(
         called_off = ev.Released(verdict="called-off", reason=one_line(error.message, 400))
         _conclude(journal, intent, lambda: [called_off])
         raise Outage(f"the release was called off: {error.message}", error.hint) from error
-    blamed, limit = blame() if rollout.verdict == "roll-back" else ((), 0)
+    blamed = blame() if rollout.verdict == "roll-back" else ()
     evidence = msgspec.json.decode(msgspec.json.encode(rollout))
-    result = ev.Released(verdict=rollout.verdict, reason=rollout.reason, blamed=blamed, limit=limit, evidence=evidence)
+    result = ev.Released(verdict=rollout.verdict, reason=rollout.reason, blamed=blamed, evidence=evidence)
     _conclude(journal, intent, lambda: [result])
     return rollout
 

@@ -5,9 +5,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from locum.rules import carbon, community, forge, notices
 from locum.rules.changes import Change, Check, Lead
 from locum.rules.errors import Refusal
 from locum.rules.mandate import Power
+from locum.rules.records import Act as Act
+from locum.rules.records import Record
 from locum.rules.text import inert, one_line
 from locum.rules.usage import AgentRun
 from locum.rules.verdicts import Envelope
@@ -18,21 +21,17 @@ Stance = Literal["watching", "acting", "held", "stood-down"]
 Verdict = Literal["promote", "roll-back", "inconclusive"]
 
 
-class _Event(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, tag_field="type"):
-    pass
-
-
 # Authority
 
 
-class MandateAccepted(_Event, frozen=True, kw_only=True, tag="mandate"):
+class MandateAccepted(Record, frozen=True, kw_only=True, tag="mandate"):
     """Always the first entry. It and those after it are signed with the ledger key that it names."""
 
     commit: str
     text: str
 
 
-class Seen(_Event, frozen=True, kw_only=True, tag="seen"):
+class Seen(Record, frozen=True, kw_only=True, tag="seen"):
     """People pushed. `tips` has the branches that moved; `life` is set if a maintainer was among them."""
 
     head: str
@@ -41,24 +40,18 @@ class Seen(_Event, frozen=True, kw_only=True, tag="seen"):
     who: str = ""
 
 
-class Turned(_Event, frozen=True, kw_only=True, tag="turned"):
+class Turned(Record, frozen=True, kw_only=True, tag="turned"):
     stance: Stance
     reason: str
 
 
-class Tripped(_Event, frozen=True, kw_only=True, tag="tripped"):
+class Tripped(Record, frozen=True, kw_only=True, tag="tripped"):
     case: str
     commits: tuple[str, ...]
     reason: str
 
 
 # What people do. Each is counted.
-
-
-class Act(_Event, frozen=True, kw_only=True):
-    by: str
-    reason: str = ""
-    route: str = "command line"
 
 
 class Held(Act, frozen=True, kw_only=True, tag="held"):
@@ -100,7 +93,7 @@ class Stopped(Act, frozen=True, kw_only=True, tag="stopped"):
 # Cases
 
 
-class Opened(_Event, frozen=True, kw_only=True, tag="opened"):
+class Opened(Record, frozen=True, kw_only=True, tag="opened"):
     """Also for a case that exists, when its flaws have changed. `undoes` names a rolled-back case."""
 
     case: str
@@ -108,7 +101,7 @@ class Opened(_Event, frozen=True, kw_only=True, tag="opened"):
     undoes: str = ""
 
 
-class Parked(_Event, frozen=True, kw_only=True, tag="parked"):
+class Parked(Record, frozen=True, kw_only=True, tag="parked"):
     """`fingerprint` marks a change that is not to be offered again."""
 
     case: str
@@ -124,31 +117,31 @@ class Parked(_Event, frozen=True, kw_only=True, tag="parked"):
         return cls(case=case, clause=refusal.clause, reason=reason, detail=detail, provisional=refusal.provisional)
 
 
-class Deferred(_Event, frozen=True, kw_only=True, tag="deferred"):
+class Deferred(Record, frozen=True, kw_only=True, tag="deferred"):
     case: str
     clause: str
     reason: str
     until: datetime
 
 
-class Progressed(_Event, frozen=True, kw_only=True, tag="progressed"):
+class Progressed(Record, frozen=True, kw_only=True, tag="progressed"):
     """What a lane has established so far, in its own terms."""
 
     case: str
     progress: dict[str, Any]
 
 
-class AgentRan(_Event, frozen=True, kw_only=True, tag="agent-ran"):
+class AgentRan(Record, frozen=True, kw_only=True, tag="agent-ran"):
     case: str
     run: AgentRun
 
 
-class Closed(_Event, frozen=True, kw_only=True, tag="closed"):
+class Closed(Record, frozen=True, kw_only=True, tag="closed"):
     case: str
     reason: str
 
 
-class Keyed(_Event, frozen=True, kw_only=True, tag="keyed"):
+class Keyed(Record, frozen=True, kw_only=True, tag="keyed"):
     """With no `key2`, no tool or agent could witness the change, and a person's approval must."""
 
     change: Change
@@ -161,31 +154,31 @@ class Keyed(_Event, frozen=True, kw_only=True, tag="keyed"):
 # Effects: an intent, then a result.
 
 
-class Merging(_Event, frozen=True, kw_only=True, tag="merging"):
+class Merging(Record, frozen=True, kw_only=True, tag="merging"):
     """`why` gives the level and what earned it."""
 
     head: str
     why: str
 
 
-class Merged(_Event, frozen=True, kw_only=True, tag="merged"):
+class Merged(Record, frozen=True, kw_only=True, tag="merged"):
     head: str
     why: str
 
 
-class NotMerged(_Event, frozen=True, kw_only=True, tag="not-merged"):
+class NotMerged(Record, frozen=True, kw_only=True, tag="not-merged"):
     head: str
     reason: str
 
 
-class Reverted(_Event, frozen=True, kw_only=True, tag="reverted"):
+class Reverted(Record, frozen=True, kw_only=True, tag="reverted"):
     """Somebody else took a merged change back."""
 
     case: str
     commit: str
 
 
-class Releasing(_Event, frozen=True, kw_only=True, tag="releasing"):
+class Releasing(Record, frozen=True, kw_only=True, tag="releasing"):
     """Nobody but `holder` touches production before `lease`."""
 
     commit: str
@@ -195,17 +188,16 @@ class Releasing(_Event, frozen=True, kw_only=True, tag="releasing"):
     lease: datetime
 
 
-class Released(_Event, frozen=True, kw_only=True, tag="released"):
-    """After a rollback, `blamed` is empty if a smaller release can tell the cases apart; `limit` is its size."""
+class Released(Record, frozen=True, kw_only=True, tag="released"):
+    """After a rollback, `blamed` is empty if a smaller release can tell the cases apart."""
 
     verdict: Verdict | Literal["called-off"]
     reason: str
     blamed: tuple[str, ...] = ()
-    limit: int = 0
     evidence: dict[str, Any] = {}
 
 
-class Credited(_Event, frozen=True, kw_only=True, tag="credited"):
+class Credited(Record, frozen=True, kw_only=True, tag="credited"):
     """A past change, made `when`, counts toward a class."""
 
     source: Literal["history", "replay"]
@@ -214,11 +206,19 @@ class Credited(_Event, frozen=True, kw_only=True, tag="credited"):
     when: datetime
 
 
+class Sealed(Record, frozen=True, kw_only=True, tag="sealed"):
+    """What would help an attacker, encrypted."""
+
+    box: bytes
+    by_person: bool = False
+
+
 Event = (
     MandateAccepted | Seen | Turned | Tripped
     | Held | Resumed | Left | Approved | Retried | Reported | Deployed | Stopped
     | Opened | Parked | Deferred | Progressed | AgentRan | Closed | Keyed
-    | Merging | Merged | NotMerged | Reverted | Releasing | Released | Credited
+    | Merging | Merged | NotMerged | Reverted | Releasing | Released | Credited | Sealed
+    | forge.Event | community.Event | notices.Event | carbon.Event
 )  # fmt: skip
 
 

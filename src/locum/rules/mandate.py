@@ -1,45 +1,33 @@
 """What a mandate says. `mandate_text` reads it from MANDATE.md."""
 
-import re
-from datetime import date, timedelta
+from datetime import date
 from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, field
 
+from locum.rules.carbon import Carbon
+from locum.rules.community import Upstream
+from locum.rules.cra import Manufacturer
+from locum.rules.forge import Forge
+from locum.rules.notices import Notify
 from locum.rules.powers import Level as Level
 from locum.rules.powers import Power as Power
+from locum.rules.sections import (
+    Command,
+    Count,
+    Duration,
+    Endpoint,
+    Folder,
+    Person,
+    PublicKey,
+    Section,
+    UrlPath,
+    Variable,
+)
+from locum.rules.sections import duration as duration
 
 MANDATE_PATH = "MANDATE.md"
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_DURATION = r"^(\d{1,5})([smhdw])$"
-
-# A description is what an error says was expected.
-Duration = Annotated[str, Meta(pattern=_DURATION, description='a number and a unit (s, m, h, d or w), like "30d"')]
-Person = Annotated[str, Meta(pattern=r"^[^@\s<>,]*@[^@\s<>,]+$", description='an address, like "ada@example.org"')]
-Endpoint = Annotated[str, Meta(pattern=r"^\S+:\d{1,5}$", description='a host and a port, like "127.0.0.1:8000"')]
-Command = Annotated[str, Meta(pattern=r"\S", description="a shell command")]
-UrlPath = Annotated[str, Meta(pattern=r"^/\S*$", description='a path, like "/health"')]
-Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$", description="the name of an environment variable")]
-PublicKey = Annotated[
-    str, Meta(pattern=r"^ed25519:[A-Za-z0-9+/]{43}=$", description="a public key, as `locum keys` prints it")
-]
-Folder = Annotated[
-    str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$)).+$", description='a folder of the repository, like "api"')
-]
-Count = Annotated[int, Meta(ge=1, description="a whole number, 1 or more")]
-
-
-def duration(text: str) -> timedelta:
-    match = re.match(_DURATION, text)
-    if not match:
-        raise ValueError(f"{text!r} is not a number and a unit (s, m, h, d or w), like 5m")
-    return timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
-
-
-class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
 
 
 class Project(Section, frozen=True, kw_only=True):
@@ -89,6 +77,7 @@ class Checks(Section, frozen=True, kw_only=True):
 class Agent(Section, frozen=True, kw_only=True):
     model: str | None = None
     command: Command | None = None
+    duo: str | None = None
     url: str | None = None
     key: Variable | None = None
     hosts: tuple[Endpoint, ...] = ()
@@ -97,14 +86,15 @@ class Agent(Section, frozen=True, kw_only=True):
     timeout: Duration = "20m"
 
     def __post_init__(self) -> None:
-        if (self.model is None) == (self.command is None):
-            raise ValueError("an agent needs either `model` or `command`")
+        if [self.model, self.command, self.duo].count(None) != 2:
+            raise ValueError("an agent needs one of `model`, `command` and `duo`")
 
 
 class Agents(Section, frozen=True, kw_only=True):
     author: Agent | None = None
     witness: Agent | None = None
     analyst: Agent | None = None
+    scribe: Agent | None = None
     daily_tokens: Count = 5_000_000
     daily_runs: Count = 40
     daily_usd: Count = 20
@@ -178,6 +168,11 @@ class Mandate(Section, frozen=True, kw_only=True):
     checks: Checks = field(default_factory=Checks)
     agents: Agents = field(default_factory=Agents)
     release: Release | None = None
+    forge: Forge | None = None
+    upstream: Upstream | None = None
+    notify: Notify | None = None
+    manufacturer: Manufacturer | None = None
+    carbon: Carbon = field(default_factory=Carbon)
     keys: Keys
 
     @property

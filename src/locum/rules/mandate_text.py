@@ -12,7 +12,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import msgspec
 
 from locum.rules.errors import BadInput
-from locum.rules.mandate import MANDATE_PATH, Mandate, Section
+from locum.rules.mandate import MANDATE_PATH, Mandate
+from locum.rules.sections import Section
 from locum.rules.text import one_line
 
 MAX_SIZE = 256 << 10

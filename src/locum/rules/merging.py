@@ -37,10 +37,11 @@ def may_proceed(state: State, case: Case, now: datetime, *, approved: bool) -> b
 
 
 def may_merge(state: State, keyed: Keyed, now: datetime) -> bool:
-    witnessed = keyed.key2 is not None and all_passed(keyed.witnessed)
+    witnessed = keyed.key2 is not None
     return (
         is_current(state, keyed)
         and keyed.change.passed
+        and (all_passed(keyed.witnessed) or not witnessed)
         and all(
             need_for_person(state, step, now, witnessed=witnessed) is None
             and may_proceed(state, state.cases[step.case], now, approved=is_approved(state, step))

@@ -88,19 +88,18 @@ def _awaited_reverts(state: State, line: Sequence[Unreleased]) -> set[str]:
 
 
 def next_release(state: State, found: Plan, now: datetime) -> Point | None:
-    """The newest point, or while a rolled-back batch is being halved, the newest within that half."""
+    """The newest point, or while a rolled-back batch is being tried again, the one that halves it."""
     points = [point for point in found.points if authority.may_act(state, now, approved=point.approved)]
-    if state.release_limit:
-        points = [point for point in points if len(point.cases) <= state.release_limit] or points[:1]
+    if halves := [point for point in points if state.suspects.issuperset(point.cases)]:
+        return halves[(len(halves) - 1) // 2]
     return points[-1] if points else None
 
 
-def blame(state: State, found: Plan, point: Point) -> tuple[tuple[str, ...], int]:
-    """After a rollback: the cases at fault, or else the size of the next, smaller try."""
-    smaller = [len(other.cases) for other in found.points if len(other.cases) < len(point.cases)]
-    if smaller:
-        return (), smaller[(len(smaller) - 1) // 2]
-    return tuple(name for name in point.cases if not state.cases[name].undoes), 0
+def blame(state: State, found: Plan, point: Point) -> tuple[str, ...]:
+    """After a rollback: the cases at fault, or none while a smaller release can still tell them apart."""
+    at_stake = [name for name in point.cases if not state.cases[name].undoes]
+    divisible = any(not set(at_stake) <= set(other.cases) for other in found.points)
+    return () if divisible else tuple(at_stake)
 
 
 def consequences(state: State) -> Iterator[ev.Event]:

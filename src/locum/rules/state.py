@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from locum.rules import community, forge, mandate_text, notices
 from locum.rules import events as ev
-from locum.rules import mandate_text
 from locum.rules.changes import Lead, Revert, Step
 from locum.rules.mandate import Mandate, Power
 from locum.rules.usage import AgentRun
@@ -29,6 +29,14 @@ class Outcome(Struct, frozen=True):
     power: Power
     of: str
     at: datetime
+
+
+class Secret(Struct, frozen=True):
+    """`key` is the public half of the ledger key that sealed it."""
+
+    at: datetime
+    key: str
+    box: bytes
 
 
 class Case(Struct, kw_only=True):
@@ -86,10 +94,15 @@ class State(Struct, kw_only=True):
     refused: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
     merging: ev.Merging | None = None
     releasing: ev.Releasing | None = None
-    release_limit: int = 0
+    # The cases of a rolled-back batch that are neither live nor blamed yet.
+    suspects: set[str] = field(default_factory=set)
     live: str = ""
     outcomes: list[Outcome] = field(default_factory=list)
     agent_runs: list[tuple[datetime, AgentRun]] = field(default_factory=list)
+    secrets: list[Secret] = field(default_factory=list)
+    board: forge.Board = field(default_factory=forge.Board)
+    origins: community.Community = field(default_factory=community.Community)
+    told: notices.Notices = field(default_factory=notices.Notices)
 
     @classmethod
     def opened_by(cls, event: ev.MandateAccepted) -> "State":
@@ -111,6 +124,15 @@ class State(Struct, kw_only=True):
     def apply(self, event: ev.Event, at: datetime) -> None:
         if isinstance(event, ev.Act):
             self.human_actions[str(event.__struct_config__.tag)] += 1
+        elif isinstance(event, ev.Sealed):
+            self.secrets.append(Secret(at, self.mandate.keys.ledger, event.box))
+            self.human_actions.update(["confidential"] if event.by_person else [])
+        if isinstance(event, forge.Event):
+            self.board.apply(event, at)
+        elif isinstance(event, community.Event):
+            self.origins.apply(event, at)
+        elif isinstance(event, notices.Event):
+            self.told.apply(event, at)
         self._apply_authority(event, at)
         self._apply_to_case(event, at)
         self._apply_effect(event, at)
@@ -232,14 +254,15 @@ class State(Struct, kw_only=True):
     def _release(self, intent: ev.Releasing, result: ev.Released, at: datetime) -> None:
         cases = [self.cases[case] for case in intent.cases]
         if result.verdict == "promote" and intent.purpose != "drill":
-            self.live, self.release_limit = intent.commit, 0
+            self.live = intent.commit
+            self.suspects -= set(intent.cases)
             for case in cases:
                 case.phase = "live"
             if intent.purpose == "release":
                 powers = {power for case in cases if case.step for power in case.step.powers}
                 self.outcomes += [Outcome("real", power, intent.commit, at) for power in sorted(powers)]
         elif result.verdict == "roll-back" and intent.purpose == "release":
-            self.release_limit = result.limit
+            self.suspects = set() if result.blamed else set(intent.cases)
             for blamed in result.blamed:
                 self._fail(self.cases[blamed], at, result.reason)
         elif result.verdict == "inconclusive" and intent.purpose == "release":

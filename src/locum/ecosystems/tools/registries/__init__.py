@@ -10,7 +10,6 @@ from locum.ecosystems.tools.files import Folder
 from locum.ecosystems.tools.registries.protocol import Registry, Release
 from locum.rules.dependencies import Package
 from locum.rules.errors import Refusal
-from locum.rules.layout import holds
 from locum.rules.mandate import Mandate, duration
 from locum.rules.versions import commit_time, is_prerelease
 from locum.system.sandbox import settings
@@ -32,8 +31,7 @@ class Registries:
 
     def __init__(self, mandate: Mandate, folder: Folder, now: datetime) -> None:
         self._age = mandate.minimum_age
-        holders = (part for part in mandate.parts.values() if holds(part, folder.path(folder.lock)))
-        self._project = max(holders, key=lambda part: len(part.path.strip("./")), default=mandate.project)
+        self._project = mandate.around(folder.path(folder.lock))
         self._folder = folder
         self._now = now
 

@@ -1,0 +1,1 @@
+"""GitLab, GitHub and Gitea, behind one protocol."""
