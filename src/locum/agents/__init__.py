@@ -29,7 +29,7 @@ def ask(shop: Workshop, agent: Agent, role: Role, brief: str, checkout: Checkout
 
     A run that gives no answer raises Outage if waiting may help, and otherwise a Refusal.
     """
-    seat = role if role in ("witness", "analyst") else "author"
+    seat = role if role in ("witness", "analyst", "scribe") else "author"
     clause = f"agents.{seat}"
     meter.admit()
     key = _key(agent, clause)

@@ -16,7 +16,7 @@ from locum.rules.usage import Ending, Role
 from locum.system.checkout import Checkout
 from locum.system.workshop import Workshop
 
-EDITORS: tuple[Role, ...] = ("reproduce", "fix", "medic")
+EDITORS: tuple[Role, ...] = ("reproduce", "fix", "medic", "port")
 
 _Tokens = Annotated[int, Meta(ge=0, le=10**12)]
 

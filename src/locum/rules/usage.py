@@ -8,7 +8,7 @@ from msgspec import Struct
 from locum.rules.errors import Outage
 from locum.rules.mandate import Agents
 
-Role = Literal["triage", "reproduce", "fix", "witness", "medic", "incident", "analyst"]
+Role = Literal["triage", "reproduce", "fix", "witness", "medic", "incident", "analyst", "port", "autopsy", "scribe"]
 Ending = Literal["answered", "gave-up", "junk", "timeout", "rate-limit", "cap", "failed"]
 
 
