@@ -1,23 +1,26 @@
-"""Ed25519 keys. A private key is a file in Locum's home, found by the public key that a mandate names."""
+"""Ed25519 keys. A private key is a file in Locum's home, found by the public key that a mandate names.
+
+In CI it is a variable that holds the file's one line of Base64, which forges can mask.
+"""
 
 import base64
 import hashlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from cryptography.exceptions import InvalidSignature
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from locum.rules.errors import BadInput
 from locum.rules.mandate import Keys
-from locum.system import folders
-
-Role = Literal["ledger", "witness"]
+from locum.system import custody, folders
+from locum.system.custody import Role as Role
 
 _PREFIX = "ed25519:"
+_AROUND_BASE64 = re.compile(r"-----[A-Z ]+-----|[\s\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -30,19 +33,28 @@ class Signer:
 
     @classmethod
     def load(cls, role: Role, public: str) -> "Signer":
-        path = key_path(role, public)
-        if not path.exists():
+        return cls._find(role, public)[0]
+
+    @classmethod
+    def _find(cls, role: Role, public: str) -> tuple["Signer", str]:
+        path, variable = key_path(role, public), custody.VARIABLES[role]
+        # The file's name tells that it is this very key. The variable may hold an earlier or a later one.
+        if path.exists():
+            place, text, hint = str(path), path.read_text(errors="replace"), "Restore it, or run `locum keys`."
+        elif text := custody.given(role):
+            place, hint = variable, f"Set it to the second line of {path.name}, from the machine that made the keys."
+        else:
             raise BadInput(
-                f"the {role} key that the mandate names is not at {path}",
+                f"the {role} key that the mandate names is not at {path}, and {variable} is not set",
                 "Copy it from the machine where it was made, or set LOCUM_HOME. If it is lost, run `locum keys`.",
             )
         try:
-            key = serialization.load_pem_private_key(path.read_bytes(), None)
-        except (ValueError, TypeError) as error:
-            raise BadInput(f"{path} is not a private key", "Restore it, or run `locum keys`.") from error
+            key = serialization.load_der_private_key(base64.b64decode(_AROUND_BASE64.sub("", text)), None)
+        except (ValueError, TypeError, UnsupportedAlgorithm):
+            raise BadInput(f"{place} is not a private key", hint) from None
         if not isinstance(key, Ed25519PrivateKey) or cls(key).public != public:
-            raise BadInput(f"{path} is not the {role} key that the mandate names", "Restore it, or run `locum keys`.")
-        return cls(key)
+            raise BadInput(f"{place} is not the {role} key that the mandate names", hint)
+        return cls(key), place
 
     @property
     def public(self) -> str:
@@ -67,6 +79,11 @@ def make_keys() -> Keys:
     ledger.save("ledger")
     witness.save("witness")
     return Keys(ledger=ledger.public, witness=witness.public)
+
+
+def whereabouts(role: Role, public: str) -> str:
+    """The file or variable that holds this key. Raises BadInput if none does."""
+    return Signer._find(role, public)[1]
 
 
 def fingerprint(public: str) -> str:
