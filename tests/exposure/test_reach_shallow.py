@@ -3,7 +3,8 @@ import json
 import pytest
 
 from locum.ecosystems import locks
-from locum.exposure.reach import shallow
+from locum.exposure.reach.project import Project
+from locum.exposure.reach.shipping import sort_out
 from locum.rules.dependencies import Finding
 from locum.rules.mandate import Deployment
 
@@ -47,7 +48,7 @@ def judged(lock, files, malware=False, **deployment):
         )
         for one in locks.read(lock, read).packages
     ]
-    return shallow(findings, files, read, Deployment(**deployment))
+    return sort_out(Project(files, lambda paths: list(map(read, paths))), findings, Deployment(**deployment))
 
 
 def cleared(lock, files, **more):

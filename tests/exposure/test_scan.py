@@ -3,10 +3,13 @@ import json
 import pytest
 
 from locum.advisories import Advisories
-from locum.exposure.scan import scan_commit, scan_path
+from locum.exposure.scan import scan_commit, scan_image, scan_path
 from locum.rules.errors import BadInput
+from locum.rules.mandate import Deployment
 from locum.system.git import Git
 from tests.support.advisories import flaw, publish
+from tests.support.index import Index
+from tests.support.repository import locum
 
 
 @pytest.fixture(autouse=True)
@@ -80,6 +83,59 @@ def test_an_sbom_is_matched_within_its_release_and_an_unknown_release_is_uncheck
         (("CVE-2025-1", "DEBIAN-CVE-2025-1"), "3.0.11-1~deb12u2", True)
     ]
     assert [one.reason for one in scan.unchecked] == ["the advisories say nothing about Debian:8"]
+
+
+def test_an_image_with_no_sound_sbom_is_unknown_and_never_clean(tmp_path):
+    def scanned(content):
+        (tmp_path / "image.json").write_text(json.dumps(content))
+        return scan_image(tmp_path, "image.json", Advisories())
+
+    empty = {"bomFormat": "CycloneDX"}
+    assert len(scanned(empty | {"components": [{"name": "a", "purl": "pkg:pypi/a@1"}]}).findings) == 1
+    for scan in (scanned(empty), scanned([]), scan_image(tmp_path, "absent.json", Advisories())):
+        assert not scan.locks
+        assert scan.warnings[0].startswith("The image was not scanned")
+
+
+def test_a_commit_is_judged_by_its_own_files_and_the_answer_is_remembered(repository, monkeypatch):
+    def reach(commit, **stated):
+        [finding] = scan_commit(Git(repository.path / ".git"), commit, Advisories(), Deployment(**stated)).findings
+        return finding.ships, finding.reach
+
+    aside = repository.commit({"requirements-dev.txt": "a==1", "app.py": "import os"})
+    assert reach(aside) == (False, "cleared")
+    assert reach(aside, entry_points=("a:main",)) == (True, "unknown")
+    assert reach(repository.commit({"app.py": "import a"})) == (True, "unknown")
+    monkeypatch.delattr(Git, "read_many")
+    assert reach(aside) == (False, "cleared")
+
+
+def test_a_folder_is_judged_with_its_whole_repository_and_one_file_not_at_all(repository):
+    def reach(path):
+        [finding] = repository.json("scan", path, expect=1)["findings"]
+        return finding["file"], finding["ships"], finding["reach"]
+
+    repository.write({"api/requirements-dev.txt": "a==1", "api/app.py": "import os"})
+    assert reach("api") == ("requirements-dev.txt", False, "cleared")
+    assert reach("api/requirements-dev.txt") == ("requirements-dev.txt", False, "unknown")
+    repository.write({"Dockerfile": "RUN pip install -r api/requirements-dev.txt"})
+    assert reach("api") == ("requirements-dev.txt", True, "unknown")
+
+
+@pytest.mark.slow
+def test_reach_reads_the_dependencies_of_a_folder_that_is_no_repository(tmp_path):
+    folder = tmp_path / "a folder"
+    folder.mkdir()
+    publish(flaw("X-2", "sieve", "1.1", details="A crash in read_shape."))
+    with Index() as index:
+        for version in ("1.0", "1.1"):
+            index.release("sieve", version, code=f"def read_shape(): return {version}")
+        (folder / "requirements.txt").write_text("sieve==1.0\n")
+        (folder / "app.py").write_text("import sieve\nsieve.read_shape()\n")
+        shown = locum("scan", "--reach", folder, expect=1, env={"UV_DEFAULT_INDEX": index.url}).stdout
+    assert "(reached)" in shown
+    assert "app imports sieve" in shown
+    assert sorted(file.name for file in folder.iterdir()) == ["app.py", "requirements.txt"]
 
 
 def test_the_table_puts_malware_first_and_says_what_to_do(repository):

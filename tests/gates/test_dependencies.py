@@ -166,6 +166,19 @@ def test_the_rescan_wants_the_claimed_flaws_gone_and_none_added(judge):
     assert failures(judge(uv(OLD), {"app.py": ""}, [fix("GONE")])) == {"rescan": "lib still has GONE"}
 
 
+def test_no_vex_document_silences_the_rescan_and_a_change_may_not_add_to_one(judge):
+    def vex(*names):
+        about = {"products": ["pkg:pypi/lib"], "status": "not_affected", "justification": "component_not_present"}
+        statements = [{"vulnerability": {"name": name}, **about} for name in names]
+        return {"app.openvex.json": json.dumps({"@context": "https://openvex.dev/ns/v0.2.0", "statements": statements})}
+
+    publish(flaw("STAYS", "lib"), flaw("COMES", "lib", introduced="1.0.2"))
+    assert failures(judge(uv(OLD) | vex("STAYS"), uv(NEW), [fix("STAYS")])) == {"rescan": "lib still has STAYS"}
+    assert failures(judge(uv(OLD) | vex("COMES"), uv(entry("lib", "1.0.2")))) == {"rescan": "lib 1.0.2 brings COMES"}
+    assert failures(judge(uv(OLD), vex("STAYS"))) == {"rescan": "app.openvex.json would silence STAYS in lib"}
+    assert failures(judge(uv(OLD), vex("STAYS", "UNRELATED"))) == {}
+
+
 def test_a_flaw_is_not_fixed_by_deleting_or_breaking_the_lock(judge):
     publish(flaw("GONE", "lib", "1.0.1"))
     deleted = judge(uv(OLD), {"uv.lock": None}, [fix("GONE")])

@@ -4,6 +4,7 @@ import atexit
 import gc
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -25,19 +26,25 @@ def scan(
     groups: Annotated[
         list[str] | None, Option("--group", metavar="NAME", help="A dependency group that production installs.")
     ] = None,
+    reach: Annotated[
+        bool, Option("--reach", help="Also read the dependencies' code, to tell which flaws can be reached.")
+    ] = False,
     directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:
     """List the known flaws in a folder or a lock file."""
-    # A scan is over in a tenth of a second, and looking for cycles would take a fifth of that.
-    gc.disable()
-    atexit.register(gc.freeze)
+    if reach:
+        from locum.rounds.reaching import judge
+    else:
+        # A scan is over in a tenth of a second, and looking for cycles would take a fifth of that.
+        gc.disable()
+        atexit.register(gc.freeze)
     from locum.exposure.report import report
 
     path, documents = directory / path, [directory / file for file in vex or ()]
     perform(
-        lambda: report(path, groups or (), documents),
-        (lambda found: _show_sarif(found, path)) if form == "sarif" else _show,
+        lambda: report(path, groups or (), documents, judge if reach else None),
+        (lambda found: _show_sarif(found, path)) if form == "sarif" else partial(_show, reasons=reach),
         form == "json" or (as_json and form != "sarif"),
         lambda found: int(bool(found.findings)),
     )
@@ -52,7 +59,7 @@ def _show_sarif(report: "Report", path: Path) -> None:
     say(json.dumps(sarif(report, Folder.around(path).read), indent=2))
 
 
-def _show(report: "Report") -> None:
+def _show(report: "Report", *, reasons: bool) -> None:
     from locum.exposure.report import subject
 
     flaws: dict[object, list[Finding]] = {}
@@ -62,13 +69,13 @@ def _show(report: "Report") -> None:
         say(file, "strong")
         for remedy in report.remedies:
             if remedy.file == file:
-                _show_package(remedy, flaws[subject(remedy)])
+                _show_package(remedy, flaws[subject(remedy)], reasons=reasons)
         say()
     _show_the_rest(report)
     _show_totals(report)
 
 
-def _show_package(remedy: "Remedy", flaws: "list[Finding]") -> None:
+def _show_package(remedy: "Remedy", flaws: "list[Finding]", *, reasons: bool) -> None:
     left = sum(not flaw.fixed or flaw.doubtful for flaw in flaws)
     malware = any(flaw.malware for flaw in flaws)
     if malware:
@@ -79,7 +86,9 @@ def _show_package(remedy: "Remedy", flaws: "list[Finding]") -> None:
     else:
         advice = "check by hand" if any(flaw.doubtful for flaw in flaws) else "no fix yet"
     notes = [f"through {some(remedy.through, 3)}"] if remedy.through else []
-    notes += [] if flaws[0].ships else ["development only"]
+    if not flaws[0].ships:
+        doubted = any(flaw.reach != "cleared" and flaw.reach_reason and not flaw.malware for flaw in flaws)
+        notes.append("for development, but may ship" if doubted else "development only")
     aside = f" ({'; '.join(notes)})" if notes else ""
     say("  " + one_line(f"{remedy.package} {remedy.version}: {advice}{aside}", 400), "bad" if malware else "strong")
     # A terminal gets what fits. A pipe gets everything, so that grep finds any id.
@@ -90,6 +99,9 @@ def _show_package(remedy: "Remedy", flaws: "list[Finding]") -> None:
         line = f"    {flaw.severity:8}  {flaw.ids[0]:19}  {fixed:17}  {_marks(flaw)}{flaw.summary}{aliases}"
         tone = "faint" if flaw.reach == "cleared" else "bad" if flaw.kev else _TONES.get(flaw.severity, "")
         say(line[:width], tone)
+        if reasons and flaw.reach_reason:
+            path = f": {' > '.join(flaw.reach_evidence)}" if flaw.reach == "reached" and flaw.reach_evidence else ""
+            say(f"{'':14}{flaw.reach_reason}{path}", "faint")
 
 
 def _marks(flaw: "Finding") -> str:

@@ -1,6 +1,6 @@
 """A scan of a folder or file, with what a person needs in order to act on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -31,12 +31,23 @@ class Report(Scan, frozen=True, kw_only=True):
     remedies: tuple[Remedy, ...]
 
 
-def report(path: Path, groups: Sequence[str] = (), vex: Sequence[Path] = ()) -> Report:
+# Gives the same findings in the same order, with their reach. Their files are named from the top of the project.
+Judge = Callable[[Path, Advisories, Sequence[Finding], Deployment], Sequence[Finding]]
+
+
+def report(path: Path, groups: Sequence[str] = (), vex: Sequence[Path] = (), judge: Judge | None = None) -> Report:
+    """With no `judge`, a folder's findings are judged by the project's own files, and one file's are not judged."""
     tree, advisories = Folder.around(path), Advisories()
-    deployment, priority = _stated(tree)
+    deployment, priority = _stated(Folder(tree.top))
     deployment = replace(deployment, groups=(*deployment.groups, *groups))
     scan = scan_path(path, advisories, deployment.groups, vex, tree)
-    findings = sorted(scan.findings, key=lambda finding: urgency([finding], priority))
+    findings = list(scan.findings)
+    if findings and (judge := judge or (_by_own_files if path.is_dir() else None)):
+        # A Dockerfile at the top may decide what a folder further down ships.
+        whole = [replace(finding, file=tree.from_top(finding.file)) for finding in findings]
+        judged = judge(tree.top, advisories, whole, deployment)
+        findings = [replace(new, file=old.file) for old, new in zip(findings, judged, strict=True)]
+    findings.sort(key=lambda finding: urgency([finding], priority))
     locked = {
         (file, package.ecosystem, package.name, package.version): package
         for file in {finding.file for finding in findings}
@@ -48,6 +59,15 @@ def report(path: Path, groups: Sequence[str] = (), vex: Sequence[Path] = ()) -> 
 
 def subject(one: Finding | Remedy) -> tuple[str, str, str, str]:
     return one.file, one.ecosystem, one.package, one.version
+
+
+def _by_own_files(top: Path, _: Advisories, findings: Sequence[Finding], deployment: Deployment) -> Sequence[Finding]:
+    if all(finding.ships for finding in findings):
+        return findings
+    from locum.exposure import shipped
+
+    tree = Folder(top)
+    return shipped.in_tree(tree, sorted(tree.paths()), findings, deployment)
 
 
 def _remedy(file: str, package: Package, advisories: Advisories) -> Remedy:

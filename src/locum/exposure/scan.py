@@ -12,7 +12,8 @@ from locum.advisories import Advisories
 from locum.ecosystems.locks import is_lock
 from locum.exposure.trees import NOT_OURS, Commit, Folder
 from locum.rules.dependencies import WHOLE_FILE, Finding, Lock, Package, Suppressed, Unchecked
-from locum.rules.errors import BadInput
+from locum.rules.errors import BadInput, LocumError
+from locum.rules.mandate import Deployment
 
 if TYPE_CHECKING:
     from locum.system.git import Git
@@ -23,6 +24,7 @@ _OTHER_LOCKS = frozenset(
     | {"mix.lock", "packages.lock.json", "pdm.lock", "pixi.lock", "pubspec.lock"}
 )
 _VEX = re.compile(r"(?:(?:^|[/.])(?:open)?vex|(?:^|/)\.(?:open)?vex/[^/]+)\.json$")
+_UNSTATED = Deployment()
 
 
 class Scan(Struct, frozen=True, kw_only=True):
@@ -42,10 +44,33 @@ def is_scanned(path: str) -> bool:
     return is_lock(path) and (_FIXTURES | NOT_OURS).isdisjoint(path.split("/"))
 
 
-def scan_commit(git: "Git", commit: str, advisories: Advisories, groups: Collection[str] = ()) -> Scan:
-    """`groups` are development groups that ship. A commit with no lock file has empty `locks`."""
+def is_vex(path: str) -> bool:
+    return bool(_VEX.search(path))
+
+
+def scan_commit(
+    git: "Git", commit: str, advisories: Advisories, deployment: Deployment | tuple[str, ...] = _UNSTATED
+) -> Scan:
+    """A commit with no lock file has empty `locks`."""
+    deployment = Deployment(groups=deployment) if isinstance(deployment, tuple) else deployment
     tree = Commit(git, commit)
-    return _scan(tree, sorted(tree.paths()), None, advisories, groups, ())
+    scan = _scan(tree, sorted(tree.paths()), None, advisories, deployment.groups, ())
+    if all(finding.ships for finding in scan.findings):
+        return scan
+    from locum.exposure import shipped
+
+    return replace(scan, findings=shipped.in_commit(tree, scan.findings, deployment))
+
+
+def scan_image(top: Path, sbom: str, advisories: Advisories) -> Scan:
+    """The SBOM that a build left in the repository's folder. Without a sound one, `locks` is empty."""
+    try:
+        scan = _scan(Folder(top), [], sbom, advisories, (), ())
+    except LocumError as error:
+        return Scan(warnings=(f"The image was not scanned: {error.message}",))
+    if not scan.packages:
+        return Scan(warnings=(f"The image was not scanned: {sbom} lists no package that can be checked",))
+    return scan
 
 
 def scan_path(
@@ -84,7 +109,7 @@ def _scan(
     scan = _match(locks, advisories)
     if not only:
         scan = replace(scan, unchecked=(*scan.unchecked, *_passed_over(paths, set(ours))))
-    documents = list(filter(_VEX.search, ours))
+    documents = list(filter(is_vex, ours))
     return _honour(scan, locks, {path: tree.read(path) or b"" for path in documents}, vex) if documents or vex else scan
 
 

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,17 +25,25 @@ NOT_OURS = frozenset(
 )
 
 
+def stamp(code: Path = Path(locks.__file__).parent) -> list[tuple[str, int]]:
+    """Changes with the code in a folder, so that no answer of an older Locum is remembered."""
+    return sorted((file.name, file.stat().st_mtime_ns) for file in code.glob("*.py"))
+
+
 class Folder:
-    """Nothing outside the repository is read, whatever a link or an include says."""
+    """Nothing outside `top` is read, whatever a link or an include says. That is the repository, if there is one."""
 
     def __init__(self, root: Path) -> None:
         self._root = root = root.resolve()
-        self._bound = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+        self.top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
         self._locks: dict[object, Lock] = {}
 
     @classmethod
     def around(cls, path: Path) -> "Folder":
         return cls(path if path.is_dir() else path.parent)
+
+    def from_top(self, path: str) -> str:
+        return Path(os.path.normpath(self._root / path)).relative_to(self.top).as_posix()
 
     def paths(self) -> Iterator[str]:
         def fail(error: OSError) -> None:
@@ -51,11 +59,14 @@ class Folder:
 
     def read(self, path: str) -> bytes | None:
         file = Path(os.path.realpath(self._root / path))
-        if not file.is_relative_to(self._bound) or not file.is_file():
+        if not file.is_relative_to(self.top) or not file.is_file():
             return None
         if file.stat().st_size > MAX_FILE:
             raise BadInput(f"{path} is larger than the limit of {MAX_FILE >> 20} MiB")
         return file.read_bytes()
+
+    def read_many(self, paths: Sequence[str]) -> list[bytes | None]:
+        return list(map(self.read, paths))
 
     def lock(self, path: str, groups: Collection[str]) -> Lock:
         if (key := (path, *groups)) not in self._locks:
@@ -74,26 +85,28 @@ class Commit:
 
     def __init__(self, git: "Git", commit: str) -> None:
         self._git = git
-        self._blobs = git.files(commit)
+        self.blobs = git.files(commit)
 
     def paths(self) -> Iterator[str]:
-        return (path for path in self._blobs if NOT_OURS.isdisjoint(path.split("/")))
+        return (path for path in self.blobs if NOT_OURS.isdisjoint(path.split("/")))
 
     def read(self, path: str) -> bytes | None:
-        return self._git.read_many([self._blobs[path]])[0] if path in self._blobs else None
+        return self._git.read_many([self.blobs[path]])[0] if path in self.blobs else None
+
+    def read_many(self, paths: Sequence[str]) -> list[bytes | None]:
+        return self._git.read_many([self.blobs.get(path, "0" * 40) for path in paths]) if paths else []
 
     def lock(self, path: str, groups: Collection[str]) -> Lock:
-        readers = sorted((file.name, file.stat().st_mtime_ns) for file in Path(locks.__file__).parent.glob("*.py"))
-        asked = ascii((path, sorted(groups), readers))
-        memo = folders.cache("locks") / f"{self._blobs[path]}-{zlib.crc32(asked.encode()):08x}"
+        asked = ascii((path, sorted(groups), stamp()))
+        memo = folders.cache("locks") / f"{self.blobs[path]}-{zlib.crc32(asked.encode()):08x}"
         with suppress(FileNotFoundError, EOFError, zlib.error, ValueError):
             known = msgspec.msgpack.decode(zlib.decompress(memo.read_bytes()), type=_Remembered)
-            if known.asked == asked and all(self._blobs.get(name) == blob for name, blob in known.blobs.items()):
+            if known.asked == asked and all(self.blobs.get(name) == blob for name, blob in known.blobs.items()):
                 return known.lock
         blobs: dict[str, str | None] = {}
 
         def read(name: str) -> bytes | None:
-            blobs[name] = self._blobs.get(name)
+            blobs[name] = self.blobs.get(name)
             return self.read(name)
 
         lock = locks.read(path, read, groups)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from locum.advisories import Advisories
 from locum.ecosystems import tools
 from locum.ecosystems.tools.files import Folder, at
-from locum.exposure.scan import is_scanned
+from locum.exposure.scan import is_scanned, is_vex, scan_commit
 from locum.rules.changes import Check, FileChange
 from locum.rules.dependencies import Finding, Lock, Move, Package
 from locum.rules.errors import BadInput, Refusal
@@ -65,6 +65,8 @@ def judge(
             moves += own
             strays += source_changes(before, new.locked)
             flaws += _rescan(advisories, before, new.locked, own, claimed)
+        if any(map(is_vex, changes)):
+            flaws += _silenced(git, advisories, base, head)
     except BadInput as error:
         unread = [Check(name, False, one_line(error.message, 400)) for name in ("sources", "rescan")]
         return Judgement((), None, (), tuple(unread))
@@ -110,7 +112,7 @@ def _check(name: str, faults: list[str], otherwise: str) -> Check:
 def _rescan(
     advisories: Advisories, before: Lock, after: Lock, moves: list[Move], claimed: list[Finding]
 ) -> Iterator[str]:
-    """Only what has moved can have gained or lost a flaw."""
+    """Only what has moved can have gained or lost a flaw. What VEX documents say makes no difference."""
     names = {move.package for move in moves} | {fix.package for fix in claimed}
 
     def findings(lock: Lock) -> list[Finding]:
@@ -124,6 +126,14 @@ def _rescan(
         elif persists(fix, has, moves):
             yield f"{fix.package} still has {fix.ids[0]}"
     yield from (f"{one.package} {one.version} brings {one.ids[0]}" for one in has if not is_among(one, had))
+
+
+def _silenced(git: Git, advisories: Advisories, base: str, head: str) -> Iterator[str]:
+    """No later scan would report these. Only a maintainer's own commit may say that a flaw does not matter."""
+    before, after = (scan_commit(git, side, advisories).suppressed for side in (base, head))
+    for one in after:
+        if not is_among(one.finding, [known.finding for known in before]):
+            yield f"{one.file} would silence {one.finding.ids[0]} in {one.finding.package}"
 
 
 def _pure(old: Folder, new: Folder, moves: list[Move], changes: dict[str, FileChange]) -> Iterator[str]:
