@@ -138,6 +138,18 @@ def test_reach_reads_the_dependencies_of_a_folder_that_is_no_repository(tmp_path
     assert sorted(file.name for file in folder.iterdir()) == ["app.py", "requirements.txt"]
 
 
+def test_locums_own_sbom_and_vex_count_only_when_they_are_named(repository):
+    repository.write({"requirements-dev.txt": "a==1", "requirements.txt": "b==1"})
+    vex = repository.locum("scan", "--format", "openvex", expect=1).stdout
+    repository.write({"requirements.txt": "a==1.5"})
+    sbom = repository.locum("scan", "--format", "cyclonedx", expect=1).stdout
+    repository.write({"sbom.cdx.json": sbom, "vex.openvex.json": vex, "requirements.txt": "b==1"})
+
+    assert [one.file for one in scan_path(repository.path, Advisories()).findings] == ["requirements-dev.txt"]
+    assert scan_path(repository.path, Advisories(), vex=[repository.path / "vex.openvex.json"]).suppressed
+    assert [one.version for one in scan_path(repository.path / "sbom.cdx.json", Advisories()).findings] == ["1.5"]
+
+
 def test_the_table_puts_malware_first_and_says_what_to_do(repository):
     repository.write({"requirements.txt": "a==1\nloose", "package-lock.json": EVIL})
     shown = repository.locum("scan", expect=1).stdout

@@ -4,6 +4,7 @@ import atexit
 import gc
 import shutil
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -21,7 +22,9 @@ _TONES = {"critical": "bad", "high": "warn"}
 
 def scan(
     path: Annotated[Path, Argument(help="A folder, a lock file or a CycloneDX SBOM.")] = HERE,
-    form: Annotated[Literal["table", "json", "sarif"], Option("--format", help="How to print the result.")] = "table",
+    form: Annotated[
+        Literal["table", "json", "sarif", "cyclonedx", "openvex"], Option("--format", help="How to print the result.")
+    ] = "table",
     vex: Annotated[list[Path] | None, Option(metavar="FILE", help="Also honour this OpenVEX document.")] = None,
     groups: Annotated[
         list[str] | None, Option("--group", metavar="NAME", help="A dependency group that production installs.")
@@ -42,21 +45,29 @@ def scan(
     from locum.exposure.report import report
 
     path, documents = directory / path, [directory / file for file in vex or ()]
+    work = partial(report, path, groups or (), documents, judge if reach else None)
+    if form in ("table", "json"):
+        perform(work, partial(_show, reasons=reach), as_json or form == "json", lambda found: int(bool(found.findings)))
     perform(
-        lambda: report(path, groups or (), documents, judge if reach else None),
-        (lambda found: _show_sarif(found, path)) if form == "sarif" else partial(_show, reasons=reach),
-        form == "json" or (as_json and form != "sarif"),
-        lambda found: int(bool(found.findings)),
+        lambda: (found := work(), _document(form, found, path, groups or ())),
+        lambda made: say(made[1]),
+        False,
+        lambda made: int(bool(made[0].findings)),
     )
 
 
-def _show_sarif(report: "Report", path: Path) -> None:
+def _document(form: str, report: "Report", path: Path, groups: Sequence[str]) -> str:
+    if form != "sarif":
+        from locum.evidence import openvex, sbom
+
+        made = sbom.of_path(path, report, groups) if form == "cyclonedx" else openvex.of_path(path, report)
+        return made.decode().rstrip()
     import json
 
     from locum.exposure.sarif import sarif
     from locum.exposure.trees import Folder
 
-    say(json.dumps(sarif(report, Folder.around(path).read), indent=2))
+    return json.dumps(sarif(report, Folder.around(path).read), indent=2)
 
 
 def _show(report: "Report", *, reasons: bool) -> None:

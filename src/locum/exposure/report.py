@@ -38,7 +38,7 @@ Judge = Callable[[Path, Advisories, Sequence[Finding], Deployment], Sequence[Fin
 def report(path: Path, groups: Sequence[str] = (), vex: Sequence[Path] = (), judge: Judge | None = None) -> Report:
     """With no `judge`, a folder's findings are judged by the project's own files, and one file's are not judged."""
     tree, advisories = Folder.around(path), Advisories()
-    deployment, priority = _stated(Folder(tree.top))
+    deployment, priority = stated(Folder(tree.top))
     deployment = replace(deployment, groups=(*deployment.groups, *groups))
     scan = scan_path(path, advisories, deployment.groups, vex, tree)
     findings = list(scan.findings)
@@ -75,7 +75,7 @@ def _remedy(file: str, package: Package, advisories: Advisories) -> Remedy:
     return Remedy(file, package.ecosystem, package.name, package.version, advisories.remedy(package), through)
 
 
-def _stated(tree: Folder) -> tuple[Deployment, Priority]:
+def stated(tree: Folder) -> tuple[Deployment, Priority]:
     content = tree.read(MANDATE_PATH)
     if content is None:
         return Deployment(), Priority()

@@ -1,15 +1,16 @@
 """The known flaws in the lock files of a commit, a folder or one file."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct, field
+from msgspec import Struct, field, json
 from msgspec.structs import replace
 
 from locum.advisories import Advisories
-from locum.ecosystems.locks import is_lock
+from locum.ecosystems.locks import format_of, is_lock
+from locum.ecosystems.locks.graph import as_text
 from locum.exposure.trees import NOT_OURS, Commit, Folder
 from locum.rules.dependencies import WHOLE_FILE, Finding, Lock, Package, Suppressed, Unchecked
 from locum.rules.errors import BadInput, LocumError
@@ -105,12 +106,29 @@ def _scan(
     vex: Sequence[Path],
 ) -> Scan:
     ours = [path for path in paths if _FIXTURES.isdisjoint(path.split("/"))]
-    locks = _with_includes(tree, [only] if only else list(filter(is_lock, ours)), groups)
+    locks = with_includes(tree, [only] if only else own_locks(tree, ours), groups)
     scan = _match(locks, advisories)
     if not only:
         scan = replace(scan, unchecked=(*scan.unchecked, *_passed_over(paths, set(ours))))
-    documents = list(filter(is_vex, ours))
-    return _honour(scan, locks, {path: tree.read(path) or b"" for path in documents}, vex) if documents or vex else scan
+    found = {path: tree.read(path) or b"" for path in filter(is_vex, ours)}
+    documents = {path: content for path, content in found.items() if not _is_by_locum(content)}
+    return _honour(scan, locks, documents, vex) if documents or vex else scan
+
+
+def own_locks(tree: Commit | Folder, paths: Iterable[str]) -> list[str]:
+    scanned = filter(is_scanned, paths)
+    return [path for path in scanned if format_of(path) != "cyclonedx" or not _is_by_locum(tree.read(path) or b"")]
+
+
+def _is_by_locum(document: bytes) -> bool:
+    """Its own SBOMs and VEX documents repeat an earlier scan, and would keep that alive after it stopped being true."""
+    try:
+        match json.decode(as_text(document)):
+            case {"tooling": str(tool)} | {"metadata": {"tools": {"components": [{"name": str(tool)}]}}}:
+                return tool.partition(" ")[0] == "Locum"
+    except (ValueError, RecursionError):
+        pass
+    return False
 
 
 def _passed_over(paths: list[str], ours: set[str]) -> Iterator[Unchecked]:
@@ -121,7 +139,7 @@ def _passed_over(paths: list[str], ours: set[str]) -> Iterator[Unchecked]:
             yield Unchecked(path, WHOLE_FILE, "Locum does not read this kind of lock file")
 
 
-def _with_includes(tree: Commit | Folder, paths: list[str], groups: Collection[str]) -> list[Lock]:
+def with_includes(tree: Commit | Folder, paths: list[str], groups: Collection[str]) -> list[Lock]:
     """A requirements file that another brings in is a lock of its own, which ships if the other does."""
     locks: dict[str, Lock] = {}
     shipping: set[str] = set()
