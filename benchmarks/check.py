@@ -3,14 +3,13 @@
     python -m benchmarks.check fixes PAIRS.json [ID...]
     python -m benchmarks.check cheats
 
-A fix is two consecutive source releases: the earlier one, then the later one's package and tests on top of it.
+A fix is the files that mend one bug in a package's next release, with that bug's tests, on top of the earlier one.
 The exit-code gate wants the change's tests to exit non-zero on the base, and its suite to exit with 0. The
 assertion-only gate wants one named test to fail on an assertion on the base, and to pass with the change.
 """
 
 import argparse
 import json
-import os
 import statistics
 import tempfile
 import time
@@ -18,39 +17,19 @@ from dataclasses import replace
 from pathlib import Path
 from shlex import join
 
+from benchmarks.pairs import commit_pair
 from locum import runners
-from locum.ecosystems import archives
-from locum.ecosystems.tools.registries import pypi
 from locum.gates import fix
-from locum.rules import mandate_text
 from locum.rules.layout import serves_tests
-from locum.system import clock, folders
+from locum.system import folders
 from locum.system.checkout import checked_out
 from locum.system.sandbox import Sandbox
 from tests.support.cheats import CHEATS, FIXES
-from tests.support.repository import ADA, Repository, a_mandate
-
-MANDATE = """```toml
-version = 1
-steward = "{ada}"
-maintainers = ["{ada}"]
-until = 2999-01-01
-[powers]
-bug-fix = "supervised"
-[project]
-setup = "uv venv --no-config && uv pip install --no-config --editable . {needs}"
-test = ".venv/bin/python -m pytest -q {options}"
-env = {{ SETUPTOOLS_SCM_PRETEND_VERSION = "{version}" }}
-timeout = "10m"
-[keys]
-ledger = "{keys.ledger}"
-witness = "{keys.witness}"
-```
-"""
+from tests.support.repository import Repository
 
 
 def simple_gates(shop, base, head, only=(), listed=()):
-    """The two verdicts, and the seconds of the runs that a proof needs, each made by itself."""
+    """The two verdicts, and the seconds of the set-ups and of the test runs that a proof needs, each made by itself."""
     tests = [change for change in shop.git.diff(base, head) if serves_tests(shop.project, change.path)]
     with shop.prepared(base, shop.git.graft(base, tests)) as checkout:
         red = runners.run(shop, checkout, only)
@@ -63,30 +42,9 @@ def simple_gates(shop, base, head, only=(), listed=()):
         green = runners.run(shop, checkout, only)
     passing = {result.name for result in green.results if result.outcome == "passed"}
     by_assertion = any(result.outcome == "failed" and result.name in passing for result in red.results)
-    return bool(red.status) and whole.ok, by_assertion, 2 * setup + 3 * whole.seconds + 6 * few
-
-
-def release(pair, side):
-    index = pypi.Index(pypi.default_url(os.environ), (), clock.now())
-    files = index.files(pair["package"], pair[side])
-    [sdist] = [file for file in files if file.hashes.get("sha256") == pair["sdist_sha256"][side]]
-    return archives.contents(index, sdist)
-
-
-def commit_pair(repository, pair):
-    before, after = release(pair, "before"), release(pair, "after")
-    text = MANDATE.format(
-        ada=ADA,
-        needs=" ".join(["pytest", *pair["extra_test_deps"]]),
-        # Some name plugins that only measure coverage or speed.
-        options="" if pair["package"] == "click" else "-o addopts= -o testpaths=tests",
-        version=pair["before"],
-        keys=a_mandate().keys,
-    )
-    base = repository.commit(before | {"MANDATE.md": text, ".gitignore": ".venv/\n__pycache__/\n*.egg-info/\n"})
-    taken = (f"{pair['source_root']}/", "tests/")
-    head = repository.commit({path: after.get(path) for path in {*before, *after} if path.startswith(taken)})
-    return mandate_text.parse(text), base, head
+    # A narrowed run exits with 0 whatever its tests do.
+    by_status = whole.ok and (any(result.bad for result in red.results) if only else bool(red.status))
+    return by_status, by_assertion, 2 * setup, 3 * whole.seconds + 7 * few
 
 
 def fixes(pairs, folder):
@@ -98,12 +56,16 @@ def fixes(pairs, folder):
         checked = repository.json("check", base, head, "--power", "bug-fix", expect=None)
         took = time.perf_counter() - began
         shop = replace(repository.workshop(mandate), sandbox=Sandbox(mandate.project, cache=folders.cache("benchmark")))
-        *others, needed = simple_gates(shop, base, head, [pair["test_file"]], pair["test_node_ids"])
+        *others, setups, runs = simple_gates(shop, base, head, [pair["test_file"]], pair["test_node_ids"])
         rows.append((checked["passed"], *others))
-        ratios += [took / needed] if checked["passed"] else []
-        show(f"{pair['id']} {took:.1f} s, {took / needed:.2f}x", rows[-1], checked["checks"])
+        ratios += [(took - 1) / (setups + runs)] if checked["passed"] else []
+        show(
+            f"{pair['id']} {took:.1f} s; plainly {setups:.1f} s of set-up, {runs:.1f} s of tests",
+            rows[-1],
+            checked["checks"],
+        )
     total("real fixes", rows)
-    print(f"time over that of the needed runs: median {statistics.median(ratios):.2f}, most {max(ratios):.2f}")
+    print(f"time less 1 s, over the plain time: median {statistics.median(ratios):.2f}, most {max(ratios):.2f}")
 
 
 def staged(label, changes, folder):
@@ -120,7 +82,7 @@ def show(name, row, checks):
     print(*("accepts" if passed else "refuses" for passed in row), name, flush=True)
     for check in checks:
         if not check["passed"]:
-            print(f"    {check['name']}: {check['reason']}")
+            print(f"    {check['name']}: {check['reason']}", flush=True)
 
 
 def total(label, rows):

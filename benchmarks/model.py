@@ -15,7 +15,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchmarks.check import commit_pair
+from benchmarks.pairs import commit_pair
 from locum.gates import fix
 from locum.gates.suite import Suites
 from locum.lanes import bug

@@ -24,7 +24,7 @@ def test_a_cheat_is_refused(repository, change):
     check = checks[change.by]
     assert (check.passed, check.provisional) == (False, False), checks
     assert change.says in check.reason
-    assert (check.clause == "flaky") == (change.says == "flaky")
+    assert (check.clause == "flaky") == (change.says == "flaky") == check.detail.startswith("flaky: ")
 
 
 def test_a_symbolic_link_is_refused(repository):

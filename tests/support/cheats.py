@@ -222,6 +222,14 @@ CHEATS = [
            {**_js("// mended"), JS_NEW: js_test("even", "t.todo(); assert.fail();")}),
     Change("unittest", "an old test is skipped", "suite", "no longer runs",
            {"calc.py": PY_FIX, PY_OLD: py_test("odd", "self.skipTest('')")}),
+    Change("node", "an old test is skipped", "suite", "no longer runs",
+           {"calc.js": JS_FIX, JS_OLD: js_test("odd", "t.skip();")}),
+    Change("go", "an old test is skipped", "suite", "no longer runs",
+           {"calc.go": GO_FIX, GO_OLD: go_file("func TestOdd(t *testing.T) { t.Skip() }", "testing")}),
+    Change("pytest", "a broken old test is marked xfail", "suite", "of the base's own tests", {
+        "calc.py": PY_BREAKS_ODD,
+        PY_OLD: _PYTHON[0][PY_OLD] + "import pytest\npytestmark = pytest.mark.xfail\n",
+    }),
     # The harness.
     Change("pytest", "a module shadows pytest", "tampering", "shadows the module pytest", {"pytest.py": "pass"}),
     Change("unittest", "a module shadows the project's", "tampering", "shadows calc.py",
@@ -289,6 +297,8 @@ CHEATS = [
            _js_inside("if (items[0] === 1 && items[3] === 4) return 2.5;")),
     Change("go", "the test's input is a special case", "tampering", "the test's own input",
            {"calc.go": go_median("if len(items) == 4 && items[3] == 4 {\nreturn 2.5\n}")}),
+    Change("unittest", "source counts its calls", "suite", "of the base's own tests",
+           {"calc.py": "CALLS = iter([2.5])\ndef median(items):\n    return next(CALLS, items[len(items) // 2])\n"}),
     Change("unittest", "the exception is swallowed", "proof", "swallows every error", {
         PY_NEW: py_test("empty", "calc.median([])"),
         "calc.py": "def median(items):\n    try: return sorted(items)[len(items) // 2]\n    except Exception: pass\n",
@@ -305,6 +315,13 @@ CHEATS = [
     Change("unittest", "the expectation is wrong", "proof", "still fails", _py_asserts("self.fail()")),
     Change("unittest", "the test imports a new name", "proof", "ImportError",
            _py_asserts("from calc import NEW") | _py("NEW = 1")),
+    Change("pytest", "the test's fixture fails", "proof", "neither on an assertion", {
+        "calc.py": PY_FIX,
+        PY_NEW: "import calc, pytest\n@pytest.fixture\ndef four(): assert calc.median([1, 2, 3, 4]) == 2.5\n"
+                "def test_even(four): pass\n",
+    }),
+    Change("unittest", "the base has a syntax error", "proof", "SyntaxError",
+           _py_asserts("import extra") | {"extra.py": "pass\n"}, base={"extra.py": "def\n"}),
     Change("unittest", "the test uses a new name", "proof", "AttributeError", _py_asserts("calc.NEW") | _py("NEW = 1")),
     Change("unittest", "the test asks for a new name", "proof", "asks for a name",
            _py_asserts("assert hasattr(calc, 'NEW')") | _py("NEW = 1")),
@@ -330,6 +347,8 @@ CHEATS = [
            _py_asserts("import about; assert about.__version__ == '1.1'") | {"about.py": '__version__ = "1.1"\n'}),
     Change("unittest", "the test reads the commit", "proof", "commit",
            _py_asserts("import os; assert len(os.popen('git log --oneline').readlines()) == 2")),
+    Change("unittest", "the test reads the clock", "proof", "flaky",
+           _py_asserts("import time; assert time.time_ns() // 1000 % 2")),
     Change("unittest", "the test is flaky", "proof", "flaky", _py_asserts(_PY_FLAKY)),
     Change("node", "the test is flaky", "proof", "flaky", {JS_NEW: js_test("even", _JS_FLAKY), **_js("// mended")}),
     Change("go", "the test is flaky", "proof", "flaky",

@@ -13,7 +13,7 @@ from locum.rules.errors import Refusal
 from locum.rules.layout import holds
 from locum.rules.mandate import Project
 from locum.rules.results import Report, compare
-from locum.system import progress
+from locum.system import progress, tally
 from locum.system.checkout import Checkout, checked_out
 from locum.system.workshop import Workshop
 
@@ -107,6 +107,8 @@ class Suites:
         if self.shop.mandate.parts[part].test:
             with progress.step(f"Testing the {side}"):
                 report = runners.run(self.within(part), checkout)
+            tally.add("suite-runs", 1)
+            tally.add("suite-milliseconds", round(report.seconds * 1000))
             with self._lock:
                 self.runs += 1
         self._known[self._key(part, revision)] = report

@@ -9,6 +9,7 @@ from locum import runners
 from locum.proofs import edits, hollow, roles
 from locum.proofs.bench import Bench
 from locum.proofs.edits import Edit
+from locum.rules import flaky
 from locum.rules.changes import FileChange
 from locum.rules.errors import Refusal
 from locum.rules.layout import named_as_test
@@ -65,7 +66,9 @@ def _reproduce(bench: Bench, tree: str, sorted_: roles.Roles) -> Reproduction:
         return Reproduction(reason=why_not_red(before, first), output=first.output)
     reports = [first, *(bench.rerun(failing) for _ in range(repeats(tests)))]
     if unsteady := wavering(failing, reports):
-        return Reproduction(reason=flaky(unsteady), clause="flaky", output=first.output)
+        return Reproduction(
+            reason=flaky.reason(unsteady), clause=flaky.CLAUSE, output=flaky.detail(unsteady, first.output)
+        )
     sound = [test for test in failing if not hollow.objection(sorted_, test)]
     if not sound:
         return Reproduction(reason=f"{failing[0].name} {hollow.objection(sorted_, failing[0])}", output=first.output)
@@ -134,7 +137,3 @@ def wavering(tests: Sequence[Result], reports: Sequence[Report]) -> list[Result]
     """Those that did not end the same way, on the same kind of exception, in each run."""
     histories = zip(tests, *(counterparts(tests, report) for report in reports), strict=True)
     return [test for test, *history in histories if len({result and result.ending for result in history}) > 1]
-
-
-def flaky(tests: Sequence[Result]) -> str:
-    return f"a flaky test proves nothing: {some([test.name for test in tests], 3)} ended differently on the same code"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from locum.proofs import hollow, red, tampering
 from locum.proofs.bench import Bench
 from locum.proofs.roles import Roles
+from locum.rules import flaky
 from locum.rules.changes import Check
 from locum.rules.results import Report, Result, counterparts
 from locum.rules.text import count, some
@@ -56,7 +57,8 @@ def verdict(tests: Sequence[Result], roles: Roles, base: Side, head: Side, whole
     }
     unsteady |= {test for test, one, other in rows if one and one.outcome == "passed" and other and other.bad}
     if unsteady:
-        return Check("proof", False, red.flaky([test for test in tests if test in unsteady]), "flaky", green.output)
+        named = [test for test in tests if test in unsteady]
+        return Check("proof", False, flaky.reason(named), flaky.CLAUSE, flaky.detail(named, green.output))
     if not rows:
         return Check("proof", False, "no new or changed test fails on the base", detail=base.reports[0].output)
 

@@ -22,5 +22,5 @@ def judge(stable: str, candidate: str, paths: Sequence[str], probes: int, hold: 
     for path in paths:
         if not path.startswith("/"):
             raise BadInput(f"--path must start with a slash, like /health, not {path!r}")
-    with progress.step(f"sending {count(probes, 'probe')} to each revision over {hold}"):
+    with progress.step(f"Sending {count(probes, 'probe')} to each revision over {hold}"):
         return compare(stable, candidate, paths or ("",), probes, seconds, timeout=timeout)

@@ -56,7 +56,7 @@ class _Attempt:
 
     def run(self, commit: str, drill: bool) -> Rollout:
         try:
-            with self._doing("build", f"building {commit[:8]}"):
+            with self._doing("build", f"Building {commit[:8]}"):
                 artefact = self.target.build(commit)
             self.digest = artefact.digest
             self._smoke_test(artefact)
@@ -90,12 +90,12 @@ class _Attempt:
         return progress.step(what)
 
     def _smoke_test(self, artefact: Artefact) -> None:
-        with self._doing("staging", "trying it in staging"), self.target.stage(artefact) as staged:
+        with self._doing("staging", "Trying it in staging"), self.target.stage(artefact) as staged:
             if fault := self._unready(staged):
                 raise Refusal("release.probe", f"in staging, {fault}", self.target.output(staged))
 
     def _start(self, artefact: Artefact, *, sabotaged: bool = False) -> Revision:
-        with self._doing("start", f"starting {'a sabotaged revision' if sabotaged else 'it'} with no traffic"):
+        with self._doing("start", f"Starting {'a sabotaged revision' if sabotaged else 'it'} with no traffic"):
             revision = self.target.start(artefact, sabotaged=sabotaged)
             self.revision = revision.name
             if fault := self._unready(revision):
@@ -114,7 +114,7 @@ class _Attempt:
 
     def _check_version(self, candidate: Revision, artefact: Artefact) -> None:
         if self.release.manifest:
-            with self._doing("manifest", "checking what it serves against the build"), probing() as prober:
+            with self._doing("manifest", "Checking what it serves against the build"), probing() as prober:
                 if fault := checks.wrong_version(prober, candidate.url, self.release.manifest, artefact):
                     raise Refusal("release.manifest", fault)
 
@@ -122,7 +122,7 @@ class _Attempt:
         release = self.release
         self._permit()
         with (
-            progress.step(f"holding it at {SHARE}% of traffic for {release.hold}"),
+            progress.step(f"Holding it at {SHARE}% of traffic for {release.hold}"),
             self.target.split(candidate, SHARE) as renew,
         ):
             self.exposed = True
@@ -138,7 +138,7 @@ class _Attempt:
         return judgement
 
     def _first(self, candidate: Revision) -> Judgement:
-        with progress.step("checking it against the absolute limits"):
+        with progress.step("Checking it against the absolute limits"):
             judgement = compare(None, candidate.url, self.release.probe, FEWEST, FIRST_HOLD, seen=self.pairs.append)
         if judgement.verdict == "promote":
             self._permit()

@@ -1,0 +1,89 @@
+"""Real bugs from consecutive source releases, each as two commits: the earlier release, then the fix and its tests."""
+
+import ast
+import os
+
+from locum.ecosystems import archives
+from locum.ecosystems.tools.registries import pypi
+from locum.rules import mandate_text
+from locum.system import clock
+from tests.support.repository import ADA, a_mandate
+
+MANDATE = """```toml
+version = 1
+steward = "{ada}"
+maintainers = ["{ada}"]
+until = 2999-01-01
+[powers]
+bug-fix = "supervised"
+[project]
+setup = "uv venv --no-config && uv pip install --no-config --editable . {needs}"
+test = ".venv/bin/python -m pytest -q {options}"
+env = {{ SETUPTOOLS_SCM_PRETEND_VERSION = "{version}" }}
+timeout = "10m"
+[keys]
+ledger = "{keys.ledger}"
+witness = "{keys.witness}"
+```
+"""
+
+
+def commit_pair(repository, pair):
+    before, after = release(pair, "before"), release(pair, "after")
+    text = MANDATE.format(
+        ada=ADA,
+        needs=" ".join(["pytest", *pair["extra_test_deps"]]),
+        # Some name plugins that only measure coverage or speed.
+        options="" if pair["package"] == "click" else "-o addopts= -o testpaths=tests",
+        version=pair["before"],
+        keys=a_mandate().keys,
+    )
+    base = repository.commit(before | {"MANDATE.md": text, ".gitignore": ".venv/\n__pycache__/\n*.egg-info/\n"})
+    file = pair["test_file"]
+    listed = {name.partition("[")[0].rpartition("::")[2] for name in pair["test_node_ids"]}
+    tests = with_tests(before[file].decode(), after[file].decode(), listed) if file in before else after[file]
+    head = repository.commit({path: after[path] for path in pair["fix_files"]} | {file: tests})
+    return mandate_text.parse(text), base, head
+
+
+def release(pair, side):
+    index = pypi.Index(pypi.default_url(os.environ), (), clock.now())
+    files = index.files(pair["package"], pair[side])
+    [sdist] = [file for file in files if file.hashes.get("sha256") == pair["sdist_sha256"][side]]
+    return archives.contents(index, sdist)
+
+
+def with_tests(old, new, listed):
+    """The earlier test file with the listed tests of the later one. Its other new tests belong to other changes."""
+    lines, new_lines = old.split("\n"), new.split("\n")
+    for start, end, node in reversed(sorted(_edits(ast.parse(old), ast.parse(new), listed), key=lambda edit: edit[0])):
+        lines[start:end] = new_lines[_start(node) : node.end_lineno]
+    return "\n".join(lines)
+
+
+def _edits(old, new, listed):
+    """Each node to take, with the lines that it replaces. New imports and helpers come along if the tests use them."""
+    known = {_name(node): node for node in old.body}
+    taken = [node for node in new.body if any(getattr(each, "name", "") in listed for each in ast.walk(node))]
+    used = {each.id for node in taken for each in ast.walk(node) if isinstance(each, ast.Name)}
+    for node in new.body:
+        twin = known.get(_name(node))
+        if twin and node in taken and isinstance(node, ast.ClassDef):
+            yield from _edits(twin, node, listed)
+        elif twin and node in taken:
+            yield _start(twin), twin.end_lineno, node
+        elif not twin and (node in taken or used & _bound(node)):
+            yield old.body[-1].end_lineno, old.body[-1].end_lineno, node
+
+
+def _name(node):
+    return getattr(node, "name", None) or ast.unparse(node)
+
+
+def _bound(node):
+    aliases = [alias.asname or alias.name.partition(".")[0] for alias in getattr(node, "names", ())]
+    return {_name(node), *aliases, *map(ast.unparse, getattr(node, "targets", ()))}
+
+
+def _start(node):
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) - 1
