@@ -41,8 +41,10 @@ def commit_pair(repository, pair):
     base = repository.commit(before | {"MANDATE.md": text, ".gitignore": ".venv/\n__pycache__/\n*.egg-info/\n"})
     file = pair["test_file"]
     listed = {name.partition("[")[0].rpartition("::")[2] for name in pair["test_node_ids"]}
-    tests = with_tests(before[file].decode(), after[file].decode(), listed) if file in before else after[file]
-    head = repository.commit({path: after[path] for path in pair["fix_files"]} | {file: tests})
+    tests = after[file].decode()
+    tests = with_tests(before[file].decode(), tests, listed) if file in before else tests
+    data = [path for path in after.keys() - before if path.startswith("tests/") and path.rpartition("/")[2] in tests]
+    head = repository.commit({path: after[path] for path in (*pair["fix_files"], *data)} | {file: tests})
     return mandate_text.parse(text), base, head
 
 
@@ -56,7 +58,8 @@ def release(pair, side):
 def with_tests(old, new, listed):
     """The earlier test file with the listed tests of the later one. Its other new tests belong to other changes."""
     lines, new_lines = old.split("\n"), new.split("\n")
-    for start, end, node in reversed(sorted(_edits(ast.parse(old), ast.parse(new), listed), key=lambda edit: edit[0])):
+    edits = sorted(_edits(ast.parse(old), ast.parse(new), listed), key=lambda edit: edit[0])
+    for start, end, node in reversed(edits):
         lines[start:end] = new_lines[_start(node) : node.end_lineno]
     return "\n".join(lines)
 
@@ -65,7 +68,10 @@ def _edits(old, new, listed):
     """Each node to take, with the lines that it replaces. New imports and helpers come along if the tests use them."""
     known = {_name(node): node for node in old.body}
     taken = [node for node in new.body if any(getattr(each, "name", "") in listed for each in ast.walk(node))]
-    used = {each.id for node in taken for each in ast.walk(node) if isinstance(each, ast.Name)}
+    used = set()
+    for node in reversed(new.body):
+        if node in taken or used & _bound(node):
+            used |= {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
     for node in new.body:
         twin = known.get(_name(node))
         if twin and node in taken and isinstance(node, ast.ClassDef):
@@ -73,7 +79,12 @@ def _edits(old, new, listed):
         elif twin and node in taken:
             yield _start(twin), twin.end_lineno, node
         elif not twin and (node in taken or used & _bound(node)):
-            yield old.body[-1].end_lineno, old.body[-1].end_lineno, node
+            peers = [each for each in old.body if _imports(each)] if _imports(node) else old.body
+            yield peers[-1].end_lineno, peers[-1].end_lineno, node
+
+
+def _imports(node):
+    return isinstance(node, ast.Import | ast.ImportFrom)
 
 
 def _name(node):

@@ -82,6 +82,20 @@ def test_the_medic_mends_a_suite_but_is_not_set_on_the_witness(practice):
     assert roles(practice) == ["triage", "reproduce", "fix", "medic", "witness"]
 
 
+def test_a_flaky_test_parks_the_report_and_is_filed_once(practice):
+    once = "import os, unittest\nclass Once(unittest.TestCase):\n    def test_it(self):\n"
+    once += "        first = not os.path.exists('seen'); open('seen', 'w').close(); self.assertFalse(first)\n"
+    furnish(practice, fixer({"tests/test_new.py": once}, {"app.py": RIGHT}))
+    for title in ("double(3) is 5", "double(4) is 6"):
+        practice.locum("report", title)
+    cases = practice.run()
+    assert {name: case["clause"] for name, case in cases.items()} == dict.fromkeys(
+        ("bug-1", "bug-2", "flaky-1"), "flaky"
+    )
+    assert "tests/test_new.py::Once::test_it" in cases["flaky-1"]["reason"]
+    assert roles(practice) == ["triage", "reproduce"] * 2
+
+
 def test_a_supplied_test_is_cured_by_a_revert_without_any_agent(practice):
     furnish(practice, source=RIGHT, more="")
     practice.commit({"app.py": WRONG}, "Speed up double", days_ago=80)
