@@ -74,6 +74,19 @@ def test_nothing_outside_the_repository_is_read(repository, tmp_path):
         scan_path(repository.path, Advisories())
 
 
+def test_a_dockerfile_above_counts_only_within_the_projects_own_repository(repository, tmp_path, monkeypatch):
+    def found():
+        return len(scan_path(repository.path / "api", Advisories()).findings)
+
+    (tmp_path / "Dockerfile").write_text("FROM golang:1.22.1")
+    commit = repository.commit({"api/go.mod": "module m\ngo 1.21\n"})
+    assert (found(), of_commit(repository, commit).findings) == (0, ())
+    repository.write({"Dockerfile": "FROM golang:1.22.1"})
+    assert found() == 2
+    monkeypatch.setenv("HOME", str(repository.path))
+    assert found() == 0
+
+
 def test_an_sbom_is_matched_within_its_release_and_an_unknown_release_is_unchecked(tmp_path):
     purls = [f"pkg:deb/debian/libssl3@3.0.11-1~deb12u1?upstream=openssl&distro=debian-{number}" for number in (12, 8)]
     components = [{"name": "libssl3", "purl": purl} for purl in purls]

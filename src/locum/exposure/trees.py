@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +36,9 @@ class Folder:
 
     def __init__(self, root: Path) -> None:
         self._root = root = root.resolve()
-        self.top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+        # A home folder that is a repository holds somebody's settings, and is no part of a project inside it.
+        above = takewhile(lambda folder: folder != Path.home().resolve(), root.parents)
+        self.top = next((folder for folder in (root, *above) if (folder / ".git").exists()), root)
         self._locks: dict[object, Lock] = {}
 
     @classmethod
