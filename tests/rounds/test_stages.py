@@ -57,7 +57,7 @@ def test_a_recipe_that_does_not_give_the_tree_is_refused_by_the_witness(stage, p
     )
     stage("witness")
     stage("land")
-    assert [(case["state"], case["clause"]) for case in practice.run().values()] == [("parked", "witness")]
+    assert [(case["state"], case["clause"]) for case in practice.run().values()] == [("parked", "recipe")]
 
 
 def test_a_verdict_that_was_edited_is_no_key(stage):

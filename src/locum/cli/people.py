@@ -11,11 +11,26 @@ if TYPE_CHECKING:
     from locum.rounds.people import Done
 
 
-def approve(case: str, commit: str, reason: Reason = "", directory: Directory = HERE, as_json: Json = False) -> None:
+def approve(
+    case: str,
+    commit: str,
+    login: Annotated[str, Option("--as", metavar="LOGIN", help="In a forge's approval job: who started it.")] = "",
+    account: Annotated[int | None, Option(metavar="ID", help="Their numeric id, which is what counts.")] = None,
+    reason: Reason = "",
+    directory: Directory = HERE,
+    as_json: Json = False,
+) -> None:
     """Approve one commit of a case, to merge or to go live."""
     from locum.rounds import people
+    from locum.rules.errors import BadInput
+    from locum.rules.forge import Account
 
-    perform(lambda: people.approve(directory, case, commit, reason), _show, as_json)
+    def record() -> "Done":
+        if login and account is None:
+            raise BadInput("--as needs --account, because a login can change hands")
+        return people.approve(directory, case, commit, reason, None if account is None else Account(account, login))
+
+    perform(record, _show, as_json)
 
 
 def retry(case: str, reason: Reason = "", directory: Directory = HERE, as_json: Json = False) -> None:

@@ -46,6 +46,8 @@ def show_round(result: "Status") -> None:
         live = "" if scan.live is None else f" ({scan.live} in production)"
         found = f"{count(scan.flaws, 'flaw')}{live} in {some(scan.locks)}, by {dated(scan.dates)}."
         say(found if scan.locks else f"There is no lock file on {result.branch} to scan.")
+        if scan.image is not None:
+            say(f"{count(scan.image, 'flaw')} in the built image; `locum scan` on its SBOM lists them.")
         for warning in scan.warnings:
             say(warning, "warn")
     if result.did:

@@ -1,7 +1,7 @@
 """The embedded forge: plain git. Branches live on `origin` if there is one, else in the user's own repository."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -17,7 +17,7 @@ _QUIET_RECEIVER = "--receive-pack=git -c core.hooksPath=/dev/null -c receive.aut
 
 
 class PlainGit:
-    def __init__(self, repository: Repository, clone: Git) -> None:
+    def __init__(self, repository: Repository, clone: Git, credentials: Sequence[tuple[str, str]] = ()) -> None:
         self._repository = repository
         self._clone = clone
         self._wire = Git(clone.path, personal=True)
@@ -27,7 +27,9 @@ class PlainGit:
         folder = Path(url.removeprefix("file://"))
         self._local = Git(folder, personal=True) if folder.is_absolute() and folder.is_dir() else None
         # By environment, so that a token in the address shows on no command line.
-        settings = [*repository.transport, ("remote.forge.url", url), ("fetch.unpackLimit", "1")]
+        # A checkout's own header would be sent beside the token's, and a forge takes only one.
+        own = [each for each in repository.transport if not (credentials and each[0].endswith(".extraheader"))]
+        settings = [*own, *credentials, ("remote.forge.url", url), ("fetch.unpackLimit", "1")]
         settings += [("remote.forge.pushurl", repository.push_url or url), ("safe.directory", str(folder))]
         first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         self._env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
@@ -78,7 +80,8 @@ class PlainGit:
         )
 
     def append(self, seen: Branches, ledger: str, refs: Mapping[str, str] = {}) -> None:
-        self._push(seen, {_HEADS + LEDGER: (seen.ledger, ledger)} | {ref: (None, new) for ref, new in refs.items()})
+        others = {ref: (seen.tips.get(ref.removeprefix(_HEADS)), new) for ref, new in refs.items()}
+        self._push(seen, {_HEADS + LEDGER: (seen.ledger, ledger)} | others)
 
     def obstacle(self, seen: Branches, commit: str) -> str | None:
         if not (worktree := self._checked_out(seen.default)):
@@ -114,7 +117,7 @@ class PlainGit:
 
     def _push(self, seen: Branches, moves: Mapping[str, tuple[str | None, str]]) -> None:
         if complaint := self._send(moves, "--atomic"):
-            if self._has_moved(seen) or "cannot lock ref" in complaint:
+            if self._has_moved(seen) or "cannot lock ref" in complaint or "(stale info)" in complaint:
                 raise Moved(f"somebody else wrote to {self._repository.place} at the same time")
             raise Outage(f"{self._repository.place} refused the push", complaint)
 

@@ -6,12 +6,23 @@ from typing import Protocol
 from msgspec import Struct
 
 from locum.rules.errors import Outage
+from locum.rules.events import Keyed
 
 LEDGER = "locum/ledger"
+CASES = "locum/case/"
+
+
+def branch_of(keyed: Keyed) -> str:
+    """A remake keeps its branch, and so its merge request."""
+    return CASES + keyed.change.steps[-1].case
 
 
 class Moved(Outage):
     """Somebody else wrote first. Nothing was changed; look again."""
+
+
+class Stall(Outage):
+    """The forge will not merge yet. Nothing was changed, and the message names the blocker."""
 
 
 class Branches(Struct, frozen=True):
@@ -32,13 +43,16 @@ class Forge(Protocol):
     def look(self) -> Branches: ...
 
     def append(self, seen: Branches, ledger: str, refs: Mapping[str, str] = {}) -> None:
-        """Moves the ledger, and with it creates `refs`, given by their full names."""
+        """Moves the ledger, and with it `refs`, given by their full names, from where they were seen."""
 
     def obstacle(self, seen: Branches, commit: str) -> str | None:
-        """What a person must clear before the default branch can move to this commit."""
+        """What must clear before the default branch can move to this commit. Raises Refusal if it never will."""
 
     def land(self, seen: Branches, ledger: str, commit: str) -> None:
-        """Moves the ledger, and fast-forwards the default branch to exactly this commit."""
+        """Moves the ledger, and the default branch to exactly this commit.
+
+        A forge that adds a merge commit moves the branch alone and raises Moved, so that a fresh look records it.
+        """
 
     def discard(self, branches: Mapping[str, str]) -> None:
         """Deletes those that are still at the commit given. Failing to is harmless."""

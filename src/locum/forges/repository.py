@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from locum.rules.errors import BadInput
+from locum.rules.forge import Forge
 from locum.rules.mandate import MANDATE_PATH
 from locum.system import folders
 from locum.system.git import Git
@@ -56,6 +57,15 @@ class Repository:
     def place(self) -> str:
         """Where the branches live, for messages."""
         return "origin" if self.origin else "this repository"
+
+    def require_origin(self, forge: Forge) -> None:
+        """A copy of the repository has the original's mandate, and must not act in the original's name."""
+        path = (self.origin or "").rstrip("/").removesuffix(".git").replace(":", "/").casefold()
+        if not path.endswith(f"/{forge.project.casefold()}"):
+            raise BadInput(
+                f"the mandate names the project {forge.project}, and this clone's origin is not that",
+                "Run Locum in a clone of that project, or change [forge] in the mandate if the project has moved.",
+            )
 
     @property
     def transport(self) -> list[tuple[str, str]]:

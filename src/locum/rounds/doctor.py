@@ -9,15 +9,17 @@ from msgspec import Struct
 
 from locum.advisories import Advisories
 from locum.exposure.scan import scan_commit
+from locum.rounds import forge_signs
 from locum.rounds.journal import Journal
 from locum.rounds.site import Site
 from locum.rules import authority, levels, scope
 from locum.rules.errors import BadInput, LocumError
+from locum.rules.forge import place
 from locum.rules.mandate import MANDATE_PATH, Agent, Power
 from locum.rules.state import State
 from locum.rules.text import count, some
 from locum.system import sandbox
-from locum.system.signing import Role, Signer, key_path
+from locum.system.signing import whereabouts
 
 
 class Sign(Struct, frozen=True):
@@ -58,16 +60,21 @@ def examine(directory: Path) -> Diagnosis:
         return Diagnosis(False, signs, [])
     journal = journals[0]
     mandate = journal.state.mandate
-    look("ledger key", partial(_key, "ledger", mandate.keys.ledger))
-    look("witness key", partial(_key, "witness", mandate.keys.witness))
+    look("ledger key", partial(whereabouts, "ledger", mandate.keys.ledger))
+    look("witness key", partial(whereabouts, "witness", mandate.keys.witness))
     look("term", lambda: _term(journal))
     look("advisories", lambda: _advisories(journal))
     look("tests", lambda: _tests(journal.state))
-    for role in ("author", "witness", "analyst"):
+    for role in ("author", "witness", "analyst", "scribe"):
         if agent := getattr(mandate.agents, role):
             look(f"{role} agent", partial(_agent, agent))
     if mandate.release:
         look("release", lambda: _release(journal.state))
+    if mandate.forge:
+        examinations: list[tuple[str, Callable[[], str]]] = []
+        look("forge", lambda: _forge(journal, examinations))
+        for name, examination in examinations:
+            look(name, examination)
     return Diagnosis(all(sign.passed for sign in signs), signs, list(waits(journal)))
 
 
@@ -86,9 +93,12 @@ def _mandate(directory: Path, journals: list[Journal]) -> str:
     return f"{MANDATE_PATH} on {journal.branches.default} is valid, and the ledger has {entries}"
 
 
-def _key(role: Role, public: str) -> str:
-    Signer.load(role, public)
-    return str(key_path(role, public))
+def _forge(journal: Journal, found: list[tuple[str, Callable[[], str]]]) -> str:
+    mandate = journal.state.mandate
+    journal.site.connect(mandate.forge)
+    if host := journal.site.host:
+        found += forge_signs.examinations(host, mandate, journal.branches.default, journal.now)
+    return f"{place(mandate.forge)} answers"
 
 
 def _term(journal: Journal) -> str:
@@ -99,7 +109,7 @@ def _term(journal: Journal) -> str:
 
 
 def _advisories(journal: Journal) -> str:
-    scan = scan_commit(journal.site.git, journal.state.head, Advisories(), journal.state.mandate.deployment.groups)
+    scan = scan_commit(journal.site.git, journal.state.head, Advisories(), journal.state.mandate.deployment)
     if not scan.locks:
         raise BadInput(
             "the default branch has no lock file, so no flaw can be found", "Lock the dependencies and commit the lock."
@@ -124,7 +134,7 @@ def _agent(agent: Agent) -> str:
         raise BadInput("models need the extra `models`", 'Install Locum again, as in `pip install ".[models]"`.')
     if agent.key and not os.environ.get(agent.key):
         raise BadInput(f"{agent.key} is not set", "Put the provider's key in that variable wherever rounds run.")
-    return agent.model or "a command"
+    return agent.model or (f"the flow {agent.duo}" if agent.duo else "a command")
 
 
 def _release(state: State) -> str:

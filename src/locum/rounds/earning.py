@@ -64,6 +64,10 @@ def measure(directory: Path) -> Measured:
         journal,
         [ev.Credited(source="history", power=each.power, commit=each.commit, when=each.at) for each in _changes(past)],
     )
+    inherited = {f"{wait.flaw.package} {name}": wait.since for wait in past.still_open for name in wait.flaw.ids}
+    baseline = ev.Baseline(days=tuple(round(wait.days, 2) for wait in past.fixed), inherited=inherited)
+    if journal.state.baseline != baseline and journal.state.stance != "stood-down":
+        journal.record(baseline)
     return Measured(past, sum(isinstance(event, ev.Credited) for event in journal.written[before:]), _levels(journal))
 
 

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from locum.rules import events as ev
+from locum.rules.carbon import Spent
 from locum.rules.changes import Change, Check
 from locum.rules.errors import BadInput
 from locum.rules.verdicts import Envelope
@@ -21,7 +22,7 @@ T = TypeVar("T")
 
 _PROPOSALS, _TESTIMONY, _BUNDLE = "proposals.json", "testimony.json", "changes.bundle"
 
-Note = ev.Parked | ev.Deferred | ev.Progressed | ev.AgentRan
+Note = ev.Parked | ev.Deferred | ev.Progressed | ev.AgentRan | Spent
 
 
 class Setback(Struct, frozen=True):

@@ -3,24 +3,20 @@
 from pathlib import Path
 
 from locum.advisories import Advisories
+from locum.forges.protocol import CASES, Stall, branch_of
 from locum.gates import verdicts
 from locum.rounds import handoff
 from locum.rounds.handoff import Note, Proposals, Setback, Witnessed
 from locum.rounds.journal import Journal
 from locum.rules import events as ev
-from locum.rules import levels, merging
+from locum.rules import flaky, forge, levels, merging
+from locum.rules.carbon import Spent
 from locum.rules.changes import Change, all_passed
 from locum.rules.errors import Refusal
 from locum.rules.state import State
+from locum.rules.text import one_line
 from locum.system import progress
 from locum.system.signing import Signer
-
-_BRANCHES = "locum/case/"
-
-
-def branch_of(keyed: ev.Keyed) -> str:
-    """Named after its commit, so that it is only ever created, never moved."""
-    return f"{_BRANCHES}{keyed.change.steps[-1].case}-{keyed.change.head[:10]}"
 
 
 def receive(journal: Journal, advisories: Advisories, folder: Path, *, shared_machine: bool) -> list[Setback]:
@@ -37,7 +33,10 @@ def receive(journal: Journal, advisories: Advisories, folder: Path, *, shared_ma
             return []
         current = (proposals.base, proposals.mandate) == (state.head, state.digest)
         notes = (*proposals.notes, *(testimony.notes if testimony else ()))
-        journal.note(note for note in notes if _applies(journal, note, current=current))
+        for note in notes:
+            if _applies(journal, note, current=current):
+                journal.note([note])
+                journal.note(flaky.cases(state, note))
         for change in proposals.changes if current else ():
             if not all(_awaits_change(journal, step.case) for step in change.steps):
                 continue
@@ -58,7 +57,7 @@ def _awaits_change(journal: Journal, case: str) -> bool:
 
 def _applies(journal: Journal, note: Note, *, current: bool) -> bool:
     """What an agent cost or found stays true when the base moves. A refusal may not."""
-    if isinstance(note, ev.AgentRan | ev.Progressed):
+    if isinstance(note, ev.AgentRan | ev.Progressed | Spent):
         return note.case in journal.state.cases
     return current and _awaits_change(journal, note.case)
 
@@ -99,9 +98,21 @@ def _turn_keys(
     keyed = ev.Keyed(
         change=change, key1=key1, key2=witnessed.envelope, witnessed=witnessed.checks, shared_machine=shared_machine
     )
+    if taken := _taken_over(journal, keyed):
+        journal.note([taken])
+        return
     journal.note([keyed])
-    if branch_of(keyed) not in journal.branches.tips:
-        journal.attach(f"refs/heads/{branch_of(keyed)}", change.head)
+    journal.attach(f"refs/heads/{branch_of(keyed)}", change.head)
+
+
+def _taken_over(journal: Journal, keyed: ev.Keyed) -> ev.Parked | None:
+    """Locum never overwrites a person's commits, and never merges a branch without them."""
+    branch, step = branch_of(keyed), keyed.change.steps[-1]
+    if journal.branches.tips.get(branch, keyed.change.head) in (keyed.change.head, *journal.state.keyed):
+        return None
+    reason = f"somebody has pushed to {branch}, which voids both keys; the branch is theirs now"
+    detail = f"Merge it yourself, or delete the branch and run `locum retry {step.case}`."
+    return ev.Parked(case=step.case, clause="branch", reason=reason, detail=detail, fingerprint=step.fingerprint)
 
 
 def _holds_up(journal: Journal, advisories: Advisories, proposals: Proposals, change: Change) -> bool:
@@ -127,38 +138,73 @@ def _holds_up(journal: Journal, advisories: Advisories, proposals: Proposals, ch
 
 
 def merge(journal: Journal) -> None:
-    """Lands the next change that may land, unless the user's own work stands in its way."""
+    """Lands the next change that may land, unless the user's own work or the forge stands in its way."""
+    journal.update(lambda: _review(journal))
+    if not (keyed := merging.next_merge(journal.state, journal.now)):
+        return
+    change = keyed.change
+    if not verdicts.are_turned(keyed, journal.state.mandate.keys):
+        raise Refusal("keys", f"the keys recorded for {change.head[:10]} are not those of the mandate")
+    try:
+        if host := journal.site.host:
+            from locum.rounds import posting
 
-    def decide() -> None:
+            with posting.desk(journal, host) as desk:
+                desk.show_cases()
+        if obstacle := journal.site.forge.obstacle(journal.branches, change.head):
+            raise Stall(obstacle)
+    except Refusal as refusal:
+        journal.record(*(ev.Parked.of(step.case, refusal) for step in change.steps))
+        return
+    except Stall as stall:
+        _stall(journal, change.head, stall)
+        return
+
+    def land() -> None:
         state = journal.state
         journal.require_sound_mandate()
-        if state.merging:
-            # The look has just shown that it is not on the branch.
-            journal.note(
-                [ev.NotMerged(head=state.merging.head, reason="the round that began the merge did not finish it")]
-            )
-        keyed = merging.next_merge(state, journal.now)
-        if not keyed:
-            return
-        change = keyed.change
-        if not verdicts.are_turned(keyed, state.mandate.keys):
-            raise Refusal("keys", f"the keys recorded for {change.head[:10]} are not those of the mandate")
-        if not journal.site.git.resolve(change.head):
-            lost = "its branch was deleted, so the change will be made again"
-            journal.note(
-                ev.Deferred(case=step.case, clause="branch", reason=lost, until=journal.now) for step in change.steps
-            )
-            return
-        if journal.site.forge.obstacle(journal.branches, change.head):
-            return
-        with progress.step(f"Merging {change.head[:10]}"):
-            why = _why(state, keyed, journal)
-            journal.note([ev.Merging(head=change.head, why=why)])
+        _review(journal)
+        if (chosen := merging.next_merge(state, journal.now)) and chosen.change.head == change.head:
+            why = _why(state, chosen, journal)
+            if not state.merging:
+                journal.note([ev.Merging(head=change.head, why=why)])
             journal.flush()
             journal.note([ev.Merged(head=change.head, why=why)])
             journal.flush(landing=change.head)
 
-    journal.update(decide)
+    if journal.site.host:
+        journal.listen()
+    try:
+        with progress.step(f"Merging {change.head[:10]}"):
+            journal.update(land)
+    except Stall as stall:
+        _stall(journal, change.head, stall)
+
+
+def _review(journal: Journal) -> None:
+    """Sets aside what can no longer land as it was keyed."""
+    state = journal.state
+    journal.require_sound_mandate()
+    for case in state.cases.values():
+        if case.phase == "keyed" and case.keyed and state.stance != "stood-down":
+            if taken := _taken_over(journal, case.keyed):
+                journal.note([taken] if taken.case == case.id else [])
+            elif branch_of(case.keyed) not in journal.branches.tips and merging.may_merge(
+                state, case.keyed, journal.now
+            ):
+                lost = "its branch was deleted, so the change will be made again"
+                journal.note([ev.Deferred(case=case.id, clause="branch", reason=lost, until=journal.now)])
+    keyed, stalled = merging.next_merge(state, journal.now), state.board.stalled
+    # The look has just shown that it is not on the branch. While the forge stalls it, one intent serves every try.
+    if (intent := state.merging) and not (keyed and stalled and intent.head == stalled.head == keyed.change.head):
+        journal.note([ev.NotMerged(head=intent.head, reason="the round that began the merge did not finish it")])
+
+
+def _stall(journal: Journal, head: str, stall: Stall) -> None:
+    """On plain git `status` can see an obstacle for itself. A forge's takes the token, so it is recorded."""
+    stalled = forge.Stalled(head=head, reason=one_line(stall.message, 400))
+    if journal.site.host:
+        journal.update(lambda: journal.note([stalled] if journal.state.board.stalled != stalled else []))
 
 
 def _why(state: State, keyed: ev.Keyed, journal: Journal) -> str:
@@ -171,8 +217,11 @@ def _why(state: State, keyed: ev.Keyed, journal: Journal) -> str:
 def tidy(journal: Journal) -> None:
     """Removes the branches of changes that are no longer on offer, unless a person has pushed to them."""
     state = journal.state
-    ours = {branch_of(keyed): head for head, keyed in state.keyed.items()}
     wanted = {case.keyed.change.head for case in state.cases.values() if case.phase == "keyed" and case.keyed}
-    stale = {name: tip for name, tip in journal.branches.tips.items() if ours.get(name) == tip and tip not in wanted}
+    stale = {
+        name: tip
+        for name, tip in journal.branches.tips.items()
+        if name.startswith(CASES) and tip in state.keyed and tip not in wanted
+    }
     if stale:
         journal.site.forge.discard(stale)

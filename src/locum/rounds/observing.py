@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from locum.forges.protocol import Branches
+from locum.rounds import mainline
 from locum.rules import events as ev
 from locum.rules import watch
 from locum.rules.commits import Commit
@@ -38,11 +39,14 @@ def founding_mandate(git: Git, branches: Branches, place: str) -> ev.MandateAcce
     return succession.accepted
 
 
-def mandate_in_force(git: Git, state: State, head: str) -> watch.Succession:
+def mandate_in_force(git: Git, state: State, head: str, now: datetime) -> watch.Succession:
     if head == state.accepted.commit:
         return watch.Succession()
     found = versions(git, [head, f"^{state.accepted.commit}"])
-    return watch.succeed(state.mandate, found, state.vouched)
+    succession = watch.succeed(state.mandate, found, state.vouched)
+    if problem := watch.unfinished_term(state, succession, now):
+        return watch.Succession(succession.rightful, None, problem)
+    return succession
 
 
 def observe(git: Git, state: State, branches: Branches, succession: watch.Succession, now: datetime) -> list[ev.Event]:
@@ -50,34 +54,35 @@ def observe(git: Git, state: State, branches: Branches, succession: watch.Succes
     events: list[ev.Event] = []
     if succession.accepted and succession.accepted.text != state.accepted.text:
         events.append(succession.accepted)
-    head = state.head
+    head, carriers = state.head, state.carriers
     if branches.head != state.head:
-        arrivals = _arrivals(git, state, branches.head)
-        landed = list(_landed(state, arrivals.commits))
-        head = landed[-1].head if landed else head
+        line = mainline.between(git, state.head, branches.head)
+        arrivals = _arrivals(git, state, branches.head, line.commits)
+        landed = list(_landed(state, line))
+        head = (landed[-1].carrier or landed[-1].head) if landed else head
+        carriers = carriers | set(line.carriers.values())
         tripped = watch.tripwire(state, arrivals, succession, branches.head)
         events += [*landed, *watch.reverts(state, arrivals.commits), *([tripped] if tripped else [])]
     mandates = [state.mandate, *(mandate for _, mandate in succession.rightful.values() if mandate)]
-    tips = {name: tip for name, tip in branches.tips.items() if state.tips.get(name) != tip}
-    life = _pulse(git, state, mandates, set(tips.values()), now)
+    tips = {name: tip for name, tip in branches.tips.items() if state.tips.get(name) != tip and tip not in state.keyed}
+    life = _pulse(git, state, mandates, set(tips.values()), carriers, now)
     if life or head != branches.head:
         at, who = life or (None, "")
         events.append(ev.Seen(head=branches.head, tips=tips, life=at, who=who))
     return events
 
 
-def _arrivals(git: Git, state: State, head: str) -> watch.Arrivals:
-    since = [head, f"^{state.head}"]
-    changed = versions(git, since)
+def _arrivals(git: Git, state: State, head: str, commits: Sequence[Commit]) -> watch.Arrivals:
+    changed = versions(git, [head, f"^{state.head}"])
     rewritten = not git.is_ancestor(state.head, head)
     if rewritten and git.read(head, MANDATE_PATH) != git.read(state.head, MANDATE_PATH):
         changed = changed or versions(git, [head], "-1")
-    return watch.Arrivals(git.log(since, "--first-parent")[::-1], changed, rewritten)
+    return watch.Arrivals(commits, changed, rewritten)
 
 
-def _landed(state: State, commits: Sequence[Commit]) -> Iterator[ev.Merged]:
+def _landed(state: State, line: mainline.Line) -> Iterator[ev.Merged]:
     """Keyed changes that are on the branch: a killed round's, or ones that a person merged by hand."""
-    for commit in commits:
+    for commit in line.commits:
         keyed = state.keyed.get(commit.id)
         if (
             keyed
@@ -86,16 +91,19 @@ def _landed(state: State, commits: Sequence[Commit]) -> Iterator[ev.Merged]:
         ):
             ours = state.merging and state.merging.head == commit.id
             why = state.merging.why if state.merging and ours else "somebody merged it by hand"
-            yield ev.Merged(head=commit.id, why=why)
+            yield ev.Merged(head=commit.id, why=why, carrier=line.carriers.get(commit.id, ""))
 
 
 def _pulse(
-    git: Git, state: State, mandates: Sequence[Mandate], tips: set[str], now: datetime
+    git: Git, state: State, mandates: Sequence[Mandate], tips: set[str], carriers: set[str], now: datetime
 ) -> tuple[datetime, str] | None:
     if state.life:
-        new = tips - {state.head, *state.keyed}
+        new = tips - {state.head}
         commits = git.log([*new, f"^{state.head}", *(f"^{tip}" for tip in state.tips.values())]) if new else []
-        return watch.sign_of_life(mandates, commits, now, first_round=False)
+        # A forge puts the name of the token's owner on the merge commits that Locum asks for.
+        return watch.sign_of_life(
+            mandates, [each for each in commits if each.id not in carriers], now, first_round=False
+        )
     addresses = {address for mandate in mandates for address in mandate.maintainers}
     commits = [
         commit

@@ -9,13 +9,13 @@ from locum.rounds import status, unreleased
 from locum.rounds.journal import Journal
 from locum.rounds.site import Site
 from locum.rules import events as ev
-from locum.rules import intake, merging
-from locum.rules.changes import Lead
+from locum.rules import merging
 from locum.rules.errors import BadInput, Refusal
+from locum.rules.forge import Account
+from locum.rules.orders import MAX_REASON, Order
 from locum.rules.state import Case
-from locum.rules.text import count, one_line, some
+from locum.rules.text import count, some
 
-MAX_REASON = 2000
 MAX_TEST = 1 << 20
 
 
@@ -27,17 +27,13 @@ class Done(Struct, frozen=True):
 
 
 def steering(journal: Journal) -> str:
-    return _entitled(journal, journal.state.mandate.may_steer, "a maintainer or the steward")
+    order = _order(journal, "")
+    order.require_steering()
+    return order.by
 
 
-def _entitled(journal: Journal, rule: Callable[[str], bool], who: str) -> str:
-    if not rule(address := journal.site.repository.user()):
-        raise Refusal(
-            "maintainers",
-            f"only {who} may do this, and the mandate does not name {one_line(address)}",
-            "Git's user.email says who you are.",
-        )
-    return address
+def _order(journal: Journal, reason: str) -> Order:
+    return Order(journal.state, journal.site.repository.user(), reason)
 
 
 def _act(directory: Path, reason: str, decide: Callable[[Journal], tuple[str, str | None]]) -> Done:
@@ -63,7 +59,7 @@ def hold(directory: Path, reason: str) -> Done:
     """Stopping is safe, so anybody who has the ledger key may."""
 
     def decide(journal: Journal) -> tuple[str, None]:
-        journal.note([ev.Held(by=journal.site.repository.user(), reason=one_line(reason, MAX_REASON))])
+        journal.note([_order(journal, reason).hold()])
         return "Locum is held. It merges and releases nothing until `locum resume`.", None
 
     return _act(directory, reason, decide)
@@ -71,8 +67,8 @@ def hold(directory: Path, reason: str) -> Done:
 
 def resume(directory: Path, reason: str) -> Done:
     def decide(journal: Journal) -> tuple[str, None]:
-        by, accepts, held = steering(journal), tuple(journal.state.tripped), journal.state.held
-        journal.note([ev.Resumed(by=by, reason=one_line(reason, MAX_REASON), accepts=accepts)])
+        accepts, held = tuple(journal.state.tripped), journal.state.held
+        journal.note([_order(journal, reason).resume()])
         accepted = (
             f" You accepted {count(len(accepts), 'commit')}: {some([c[:10] for c in accepts])}." if accepts else ""
         )
@@ -84,7 +80,7 @@ def resume(directory: Path, reason: str) -> Done:
 def leave(directory: Path, reason: str) -> Done:
     def decide(journal: Journal) -> tuple[str, None]:
         journal.require_sound_mandate()
-        journal.note([ev.Left(by=steering(journal), reason=one_line(reason, MAX_REASON))])
+        journal.note([_order(journal, reason).leave()])
         if journal.state.held:
             return "Locum is held, and will act once you run `locum resume`.", None
         return f"Locum is acting, until a maintainer commits or the term ends on {journal.state.mandate.until}.", None
@@ -92,34 +88,20 @@ def leave(directory: Path, reason: str) -> Done:
     return _act(directory, reason, decide)
 
 
-def approve(directory: Path, name: str, commit: str, reason: str) -> Done:
+def approve(directory: Path, name: str, commit: str, reason: str, account: Account | None = None) -> Done:
+    """`account` is the person who started a forge's approval job."""
+
     def decide(journal: Journal) -> tuple[str, str]:
-        by = _entitled(journal, journal.state.mandate.may_approve, "a maintainer or an approver")
-        case = status.find_case(journal.state, name)
-        step = case.step
-        if not step or case.phase not in ("keyed", "merged") or (case.landing and not journal.state.mandate.release):
-            raise Refusal(
-                "approval", f"{case.id} has nothing to approve: it is {'open' if case.phase == 'keyed' else case.phase}"
-            )
-        if len(commit) < 7 or not step.commit.startswith(commit.lower()):
-            raise Refusal(
-                "approval",
-                f"{one_line(commit, 64)} is not the commit of {case.id}, which is {step.commit[:10]}",
-                f"Read it with `locum explain {case.id}`, and name at least 7 characters of it.",
-            )
-        what = "production" if case.landing else "merge"
-        journal.note(
-            [
-                ev.Approved(
-                    by=by,
-                    reason=one_line(reason, MAX_REASON),
-                    case=case.id,
-                    commit=step.commit,
-                    step="production" if case.landing else "merge",
-                )
-            ]
-        )
-        return f"Approved {step.commit[:10]} for {what}. {_next(journal, case)}", case.id
+        state = journal.state
+        if account:
+            by = state.board.person(account) or f"account {account.id} ({account.login})"
+            order = Order(state, by, reason, "the approval job")
+        else:
+            order = _order(journal, reason)
+        case = status.find_case(state, name)
+        approval = order.approve(case, commit)
+        journal.note([approval])
+        return f"Approved {approval.commit[:10]} for {approval.step}. {_next(journal, case)}", case.id
 
     return _act(directory, reason, decide)
 
@@ -136,12 +118,8 @@ def _next(journal: Journal, case: Case) -> str:
 
 def retry(directory: Path, name: str, reason: str) -> Done:
     def decide(journal: Journal) -> tuple[str, str]:
-        by, case = steering(journal), status.find_case(journal.state, name)
-        if case.phase == "rolled-back" and not case.undone_by:
-            raise Refusal("retry", f"{case.id} is still on the default branch", "Run `locum run` to revert it first.")
-        if case.phase not in ("parked", "rolled-back") and not case.deferred:
-            raise Refusal("retry", f"{case.id} is not parked or rolled back, so there is nothing to retry")
-        journal.note([ev.Retried(by=by, reason=one_line(reason, MAX_REASON), case=case.id)])
+        case = status.find_case(journal.state, name)
+        journal.note([_order(journal, reason).retry(case)])
         return f"{case.id} gets a fresh hearing in the next round.", case.id
 
     return _act(directory, reason, decide)
@@ -163,29 +141,9 @@ def report(directory: Path, title: str, body: str, tests: Sequence[Path], *, inc
 def file_report(
     journal: Journal, by: str, title: str, body: str, tests: dict[str, str], *, incident: bool = False, reason: str = ""
 ) -> Case:
-    state = journal.state
-    earlier = [
-        intake.Report(case.id, case.lead.title, case.lead.body, case.opened)
-        for case in state.cases.values()
-        if case.lead.subject.startswith("report:") and not (case.parked and case.parked.clause.startswith("intake."))
-    ]
-    if not title.strip():
-        raise BadInput("a report needs a title")
-    refusal = intake.screen(title, body, earlier, journal.now)
-    if refusal and refusal.clause == "intake.size":
-        raise BadInput(refusal.message, refusal.hint)
-    kind = "incident" if incident or tests else "bug"
-    name = state.new_id(kind)
-    lead = Lead(
-        kind="incident" if kind == "incident" else "bug",
-        subject=f"report:{name}",
-        name=kind,
-        title=one_line(title, intake.MAX_TITLE),
-        body=body,
-    )
-    journal.note([ev.Reported(by=by, reason=one_line(reason, MAX_REASON), case=name, lead=lead, tests=tests)])
-    journal.note([ev.Parked.of(name, refusal)] if refusal else [])
-    return state.cases[name]
+    reported, parked = Order(journal.state, by, reason).report(title, body, journal.now, tests, incident=incident)
+    journal.note([reported, *([parked] if parked else [])])
+    return journal.state.cases[reported.case]
 
 
 def _path_in(top: Path, test: Path) -> str:

@@ -2,14 +2,15 @@
 
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
 from locum.advisories import Advisories
-from locum.exposure.scan import Scan, scan_commit
+from locum.exposure.scan import Scan, scan_commit, scan_image
 from locum.lanes import upgrade
 from locum.rounds import handoff, landing, status
 from locum.rounds.handoff import Proposals, Setback
@@ -18,8 +19,9 @@ from locum.rounds.site import Site
 from locum.rules import casework, merging, priority
 from locum.rules import events as ev
 from locum.rules.errors import BadInput, Outage
+from locum.rules.forge import TOKEN
 from locum.rules.state import Case
-from locum.system import progress
+from locum.system import custody, progress
 
 if TYPE_CHECKING:
     from locum.rounds.bench import Bench
@@ -31,8 +33,13 @@ _PASSES = 50
 
 
 def run(directory: Path, stage: Stage | None = None, folder: Path | None = None) -> status.Status:
+    if stage:
+        custody.require_apart(stage)
     site = Site.open(directory, for_witness=stage == "witness")
-    round_ = Round(Journal(site, writes=stage not in ("test", "witness")), folder or site.handoff)
+    trusted = stage not in ("test", "witness")
+    round_ = Round(
+        Journal(site, writes=trusted, listens=trusted, may_abridge=stage != "witness"), folder or site.handoff
+    )
     if stage == "witness":
         round_.witness()
     else:
@@ -54,6 +61,7 @@ class Round:
         self.merge_all()
         while self._ship():
             self.merge_all()
+        self._show()
 
     def merge_all(self, *, scanning: bool = True) -> None:
         """The three stages on one machine, again and again while they get somewhere."""
@@ -72,14 +80,13 @@ class Round:
                 break
             if before == (len(journal.written), len(self._setbacks)):
                 break
-        landing.tidy(journal)
 
     def test(self) -> None:
         self.journal.update(self._find_cases)
         self._setbacks += self._propose(self._work()).setbacks
 
     def witness(self) -> None:
-        from locum.rounds import witnessing
+        from locum.rounds import timing, witnessing
 
         proposals = handoff.proposals(self._folder)
         self.journal.refresh()
@@ -87,7 +94,11 @@ class Round:
             step.case not in self.journal.state.cases for change in proposals.changes for step in change.steps
         ):
             self._find_cases()
-        self._setbacks += witnessing.testify(self.journal, self._folder).setbacks
+        with timing.Stopwatch() as stopwatch:
+            testimony = witnessing.testify(self.journal, self._folder)
+        testimony.notes += stopwatch.of_witness(proposals, testimony)
+        handoff.send_testimony(self._folder, testimony)
+        self._setbacks += testimony.setbacks
 
     def land(self) -> None:
         journal = self.journal
@@ -97,17 +108,39 @@ class Round:
         self._setbacks += landing.receive(journal, self._advisories, self._folder, shared_machine=False)
         landing.merge(journal)
         journal.update(self._find_cases)
-        landing.tidy(journal)
+        self._show()
 
     def release(self) -> None:
         self.journal.refresh().require_sound_mandate()
         self._ship()
+        self._show()
+
+    def _show(self) -> None:
+        journal = self.journal
+        if host := journal.site.host:
+            from locum.rounds import upkeep
+
+            with self._bearing("the forge"):
+                upkeep.show(journal, host)
+            with self._bearing("the schedules"):
+                upkeep.keep_awake(journal, host)
+        landing.tidy(journal)
+
+    @contextmanager
+    def _bearing(self, what: str) -> Iterator[None]:
+        """An outage here waits for the next round, and stops nothing else in this one."""
+        try:
+            yield
+        except (Outage, BadInput) as outage:
+            self._setbacks.append(Setback(what, outage.message, outage.hint))
 
     def report(self) -> status.Status:
         state = self.journal.state
         scan = self._scans.get(state.head)
         live = self._scan(state.live) if scan and state.live else None
-        return status.of(self.journal, scan=scan, live=live, setbacks=self._setbacks)
+        sbom = state.mandate.deployment.sbom
+        image = scan_image(self.journal.site.repository.top, sbom, self._advisories) if scan and sbom else None
+        return status.of(self.journal, scan=scan, live=live, image=image, setbacks=self._setbacks)
 
     def _find_cases(self) -> None:
         journal, state = self.journal, self.journal.state
@@ -121,14 +154,17 @@ class Round:
 
     def _scan(self, commit: str) -> Scan:
         if commit not in self._scans:
-            groups = self.journal.state.mandate.deployment.groups
-            self._scans[commit] = scan_commit(self.journal.site.git, commit, self._advisories, groups)
+            deployment = self.journal.state.mandate.deployment
+            self._scans[commit] = scan_commit(self.journal.site.git, commit, self._advisories, deployment)
         return self._scans[commit]
 
     def _work(self) -> list[Case]:
         state, now = self.journal.state, self.journal.now
         if merging.next_merge(state, now):
             return []
+        if self.journal.abridged and merging.work_list(state, now):
+            self.journal.unabridge()
+            return self._work()
         stuck = {setback.case for setback in self._setbacks}
         return [case for case in merging.work_list(state, now) if case.id not in stuck]
 
@@ -136,6 +172,7 @@ class Round:
         journal, state = self.journal, self.journal.state
         proposals = Proposals(round=journal.round, began=journal.began, base=state.head, mandate=state.digest)
         if cases:
+            from locum.rounds import timing
             from locum.rounds.bench import Bench
             from locum.rounds.proposing import Proposer
 
@@ -143,7 +180,9 @@ class Round:
             if self._bench is None or self._bench.digest != state.digest:
                 self._bench = Bench(journal.site.workshop(state.mandate), self._advisories, state.digest)
             self._bench.mark = journal.mark
-            Proposer(journal, self._bench, proposals).propose(cases)
+            with timing.Stopwatch() as stopwatch:
+                Proposer(journal, self._bench, proposals).propose(cases)
+            proposals.notes += stopwatch.of_test(proposals, state.mandate)
         handoff.send_proposals(self._folder, journal.site.git, proposals)
         return proposals
 
@@ -154,6 +193,7 @@ class Round:
             # -P keeps the folder that Locum was started in, which is the project's, off the module path.
             done = subprocess.run(
                 [sys.executable, "-P", "-m", "locum", "run", "--stage", "witness", *place],
+                env={name: value for name, value in custody.environment_for("witness").items() if name != TOKEN},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
@@ -171,9 +211,9 @@ class Round:
         from locum.rounds import shipping
 
         before = len(journal.written)
-        try:
+        setbacks = len(self._setbacks)
+        with self._bearing("release"):
             shipping.advance(journal)
-        except (Outage, BadInput) as outage:
-            self._setbacks.append(Setback("release", outage.message, outage.hint))
-            return False
-        return any(isinstance(event, ev.Opened) for event in journal.written[before:])
+        return setbacks == len(self._setbacks) and any(
+            isinstance(event, ev.Opened) for event in journal.written[before:]
+        )

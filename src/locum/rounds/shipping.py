@@ -1,7 +1,6 @@
 """The release stage: takes merged changes to production, and records how that ended."""
 
 from collections.abc import Callable
-from datetime import timedelta
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
@@ -12,7 +11,7 @@ from locum.rules import authority, shipping
 from locum.rules import events as ev
 from locum.rules.changes import Bump, Lead
 from locum.rules.errors import BadInput, LocumError, Outage, Refusal
-from locum.rules.mandate import Release, duration
+from locum.rules.mandate import Release
 from locum.rules.rollouts import Rollout
 from locum.rules.state import State
 from locum.rules.text import one_line, some
@@ -105,7 +104,7 @@ def carry_out(
     intent = journal.update(lambda: _begin(journal, release, point, purpose, still_allowed))
 
     def permit() -> None:
-        journal.refresh()
+        journal.listen()
         if journal.state.releasing != intent or journal.now >= intent.lease:
             raise Refusal("release.lease", "the release outlasted its lease")
         if journal.problem or not still_allowed():
@@ -140,9 +139,8 @@ def _begin(
         )
     if not allowed():
         raise Outage("things changed just before the release, so it waits for the next round")
-    longest = duration(state.mandate.project.timeout) + 3 * duration(release.startup) + 2 * duration(release.hold)
     holder = journal.site.repository.identity
-    lease = journal.now + longest + timedelta(minutes=10)
+    lease = journal.now + shipping.longest(state.mandate, release)
     intent = ev.Releasing(commit=point.commit, cases=point.cases, purpose=purpose, holder=holder, lease=lease)
     journal.note([intent])
     return intent
@@ -200,7 +198,8 @@ def _publish(journal: Journal, release: Release, found: shipping.Plan, point: sh
         _conclude(journal, intent, lambda: [called_off])
         raise
     else:
-        _conclude(journal, intent, lambda: [ev.Released(verdict="promote", reason=f"published as {tag}: {outcome}")])
+        published = ev.Released(verdict="promote", reason=f"published as {tag}: {outcome}", tag=tag)
+        _conclude(journal, intent, lambda: [published])
 
 
 def _unpublished(state: State, intent: ev.Releasing, refusal: Refusal) -> list[ev.Event]:

@@ -10,20 +10,28 @@ from typing import TYPE_CHECKING
 from locum.forges.plain import PlainGit
 from locum.forges.protocol import Forge
 from locum.forges.repository import Repository
+from locum.rules.errors import BadInput
+from locum.rules.forge import TOKEN
+from locum.rules.forge import Forge as ForgeSettings
 from locum.rules.mandate import Mandate
 from locum.system import clock, folders, progress
 from locum.system.git import Git
 
 if TYPE_CHECKING:
+    from locum.forges.hosts.protocol import Host
     from locum.system.workshop import Workshop
 
 
-@dataclass(frozen=True)
+@dataclass
 class Site:
+    """`host` is the forge's API, once a round that has its token has connected."""
+
     repository: Repository
     git: Git
     forge: Forge
     package_cache: Path | None
+    host: "Host | None" = None
+    _connected: ForgeSettings | None = None
 
     @classmethod
     def open(cls, directory: Path, *, for_witness: bool = False) -> "Site":
@@ -32,6 +40,24 @@ class Site:
         git = repository.own_clone("witness" if for_witness else "round")
         cache = None if for_witness else folders.cache("projects", repository.identity, "packages")
         return cls(repository, git, PlainGit(repository, git), cache)
+
+    def connect(self, settings: ForgeSettings | None) -> None:
+        if settings == self._connected:
+            return
+        self.host, self.forge = None, PlainGit(self.repository, self.git)
+        if settings:
+            from locum.forges.hosted import Hosted
+            from locum.forges.hosts import open_host
+
+            self.repository.require_origin(settings)
+            if not (token := os.environ.get(TOKEN, "").strip()):
+                raise BadInput(
+                    f"{TOKEN} is not set, so the maintainers' pulse on {settings.url} cannot be read",
+                    "Put the forge's token in that variable. The test and witness stages need none.",
+                )
+            self.host = open_host(settings, token)
+            self.forge = Hosted(self.repository, self.git, settings, self.host)
+        self._connected = settings
 
     def workshop(self, mandate: Mandate, *, builds: bool = True) -> "Workshop":
         from locum.system.sandbox import Sandbox

@@ -41,11 +41,12 @@ class CaseView(Struct, frozen=True, kw_only=True):
 
 
 class Exposure(Struct, frozen=True):
-    """`live` counts the flaws in the commit that production runs, if anything is live."""
+    """`live` counts the flaws in the commit that production runs, if any, and `image` those in its SBOM."""
 
     locks: tuple[str, ...]
     flaws: int
     live: int | None
+    image: int | None
     dates: dict[str, str | None]
     warnings: tuple[str, ...]
 
@@ -69,7 +70,7 @@ class Status(Struct, frozen=True, kw_only=True):
 
 
 def status(directory: Path) -> Status:
-    journal = Journal(Site.open(directory), writes=False).refresh()
+    journal = Journal(Site.open(directory), writes=False, may_abridge=True).refresh()
     journal.require_sound_mandate()
     return of(journal)
 
@@ -79,11 +80,14 @@ def of(
     *,
     scan: "Scan | None" = None,
     live: "Scan | None" = None,
+    image: "Scan | None" = None,
     setbacks: Sequence[Setback] = (),
 ) -> Status:
     state = journal.state
     stance = authority.stance(state, journal.now)
     standings = {power: levels.of_class(state, power, journal.now) for power in state.mandate.powers}
+    cases = {view.id: view for view in views(journal, list(state.cases.values()))}
+    journal.keep_abridgement(cases)
     return Status(
         state=stance.stance,
         reason=stance.reason,
@@ -92,17 +96,24 @@ def of(
         live=state.live or None,
         levels={power: standing.level for power, standing in standings.items()},
         level_reasons={power: standing.why for power, standing in standings.items()},
-        cases=views(journal, list(state.cases.values())),
+        cases=list((journal.abridged.views | cases if journal.abridged else cases).values()),
         human_actions=state.human_actions.total(),
-        entries=len(journal.chain.entries),
+        entries=journal.length,
         did=[line for event in journal.written if (line := narration.headline(state, event))],
-        scan=_exposure(scan, live) if scan else None,
+        scan=_exposure(scan, live, image) if scan else None,
         setbacks=setbacks,
     )
 
 
-def _exposure(scan: "Scan", live: "Scan | None") -> Exposure:
-    return Exposure(scan.locks, len(scan.findings), len(live.findings) if live else None, scan.dates, scan.warnings)
+def _exposure(scan: "Scan", live: "Scan | None", image: "Scan | None") -> Exposure:
+    return Exposure(
+        scan.locks,
+        len(scan.findings),
+        len(live.findings) if live else None,
+        len(image.findings) if image and image.locks else None,
+        scan.dates | (image.dates if image else {}),
+        (*scan.warnings, *(image.warnings if image else ())),
+    )
 
 
 def views(journal: Journal, cases: Sequence[Case]) -> list[CaseView]:
@@ -145,10 +156,8 @@ def _position(journal: Journal, case: Case, plan: shipping.Plan) -> tuple[CaseSt
                 return "open", "the base or the mandate has moved, so it will be made again", None
             if not merging.may_merge(state, case.keyed, now):
                 return "waiting", f"it has both keys, but Locum is {state.stance}", None if state.held else approval
-            if journal.site.git.resolve(step.commit) and (
-                obstacle := journal.site.forge.obstacle(journal.branches, case.keyed.change.head)
-            ):
-                return "waiting", f"it cannot merge while {obstacle}", None
+            if obstacle := _obstacle(journal, case.keyed.change.head):
+                return "waiting", f"it cannot merge yet: {obstacle}", None
             return "open", "it has both keys, and merges in the next round", None
         case "parked" if case.parked:
             return "parked", case.parked.reason, None
@@ -164,6 +173,13 @@ def _position(journal: Journal, case: Case, plan: shipping.Plan) -> tuple[CaseSt
         case "live" | "rolled-back" | "closed":
             return case.phase, "" if case.phase == "live" else case.note, None
     raise AssertionError(case.phase)
+
+
+def _obstacle(journal: Journal, head: str) -> str | None:
+    if journal.state.mandate.forge:
+        stalled = journal.state.board.stalled
+        return stalled.reason if stalled and stalled.head == head else None
+    return journal.site.forge.obstacle(journal.branches, head) if journal.site.git.resolve(head) else None
 
 
 def _intention(journal: Journal, case: Case) -> str:

@@ -1,5 +1,6 @@
 """Gathers what lies between production and the head of the default branch. `rules.shipping` judges it."""
 
+from locum.rounds import mainline
 from locum.rounds.journal import Journal
 from locum.rules import scope, shipping
 
@@ -17,7 +18,7 @@ def plan(journal: Journal) -> shipping.Plan:
     def migration(old: str, new: str) -> str | None:
         return next((change.path for change in git.diff(old, new) if scope.matches(patterns, change.path)), None)
 
-    commits = git.log([state.head, f"^{live}"], "--first-parent")[::-1]
+    commits = mainline.between(git, live, state.head, state.carriers).commits
     line = [
         shipping.Unreleased(commit, migration(commit.parents[0], commit.id) if commit.parents else None)
         for commit in commits

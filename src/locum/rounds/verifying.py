@@ -8,7 +8,7 @@ from locum.forges.protocol import LEDGER, Branches
 from locum.gates import verdicts
 from locum.ledger import branch
 from locum.ledger.chain import Broken, Chain
-from locum.rounds import observing
+from locum.rounds import mainline, observing
 from locum.rounds.journal import open_ledger
 from locum.rounds.site import Site
 from locum.rules import events as ev
@@ -105,5 +105,5 @@ def _by_locum(site: Site, branches: Branches, chain: Chain, state: State | None)
         observing.founding_mandate(site.git, branches, site.repository.place)
     first = chain.keys[0] if chain.keys else list(keys.values())[-1]
     since = next(commit for commit, key in keys.items() if key == first)
-    commits = site.git.log([branches.head, f"^{since}"], "--first-parent", "-F", f"--committer=<{LOCUM.address}>")
-    return commits[::-1]
+    commits = mainline.between(site.git, since, branches.head).commits
+    return [commit for commit in commits if commit.committer == LOCUM.address]

@@ -12,6 +12,11 @@ def term_end(mandate: Mandate) -> datetime:
     return datetime.combine(mandate.until, time.max, UTC)
 
 
+def has_time_for(mandate: Mandate, now: datetime, longest: timedelta) -> bool:
+    """Nothing is started that might not finish before the term ends."""
+    return now + longest <= term_end(mandate)
+
+
 def stance(state: State, now: datetime) -> Turned:
     mandate = state.mandate
     silence = duration(mandate.silence)

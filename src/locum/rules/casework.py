@@ -12,14 +12,15 @@ def reconcile(state: State, leads: Sequence[Lead]) -> Iterator[ev.Event]:
     latest = {case.lead.subject: case for case in state.cases.values() if case.lead.kind == "upgrade"}
     found = {lead.subject for lead in leads}
     for case in latest.values():
-        if case.is_pending and case.lead.subject not in found:
+        undone = case.phase == "rolled-back" and case.undone_by
+        if (case.is_pending or undone) and case.lead.subject not in found:
             yield ev.Closed(case=case.id, reason="the default branch no longer has these flaws")
     for lead in leads:
         known = latest.get(lead.subject)
         if known and known.is_pending:
             if _flaws(lead) != _flaws(known.lead):
                 yield ev.Opened(case=known.id, lead=lead)
-        elif known and known.phase == "rolled-back" and _flaws(lead) <= _flaws(known.lead):
+        elif known and (known.phase == "rolled-back" or known.declined) and _flaws(lead) <= _flaws(known.lead):
             continue
         elif known and known.phase != "rolled-back" and _is_back(known, lead):
             yield ev.Reverted(case=known.id, commit=state.head)

@@ -43,6 +43,7 @@ class Commit(Struct, frozen=True):
     committer: str
     at: datetime
     message: str
+    tree: str = ""
 
     @property
     def subject(self) -> str:

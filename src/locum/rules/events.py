@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from locum.rules import carbon, community, forge, notices
+from locum.rules.baseline import Baseline as Baseline
 from locum.rules.changes import Change, Check, Lead
 from locum.rules.errors import Refusal
 from locum.rules.mandate import Power
@@ -73,6 +74,12 @@ class Approved(Act, frozen=True, kw_only=True, tag="approved"):
 
 
 class Retried(Act, frozen=True, kw_only=True, tag="retried"):
+    case: str
+
+
+class Declined(Act, frozen=True, kw_only=True, tag="declined"):
+    """A person's close is final: the same work is not offered again."""
+
     case: str
 
 
@@ -162,8 +169,11 @@ class Merging(Record, frozen=True, kw_only=True, tag="merging"):
 
 
 class Merged(Record, frozen=True, kw_only=True, tag="merged"):
+    """`carrier` is the forge's merge commit, if it made one. It has the tree of `head`."""
+
     head: str
     why: str
+    carrier: str = ""
 
 
 class NotMerged(Record, frozen=True, kw_only=True, tag="not-merged"):
@@ -194,6 +204,7 @@ class Released(Record, frozen=True, kw_only=True, tag="released"):
     verdict: Verdict | Literal["called-off"]
     reason: str
     blamed: tuple[str, ...] = ()
+    tag: str = ""
     evidence: dict[str, Any] = {}
 
 
@@ -215,9 +226,9 @@ class Sealed(Record, frozen=True, kw_only=True, tag="sealed"):
 
 Event = (
     MandateAccepted | Seen | Turned | Tripped
-    | Held | Resumed | Left | Approved | Retried | Reported | Deployed | Stopped
+    | Held | Resumed | Left | Approved | Retried | Declined | Reported | Deployed | Stopped
     | Opened | Parked | Deferred | Progressed | AgentRan | Closed | Keyed
-    | Merging | Merged | NotMerged | Reverted | Releasing | Released | Credited | Sealed
+    | Merging | Merged | NotMerged | Reverted | Releasing | Released | Credited | Baseline | Sealed
     | forge.Event | community.Event | notices.Event | carbon.Event
 )  # fmt: skip
 

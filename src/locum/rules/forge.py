@@ -16,6 +16,21 @@ ProjectPath = Annotated[str, Meta(pattern=r"^[\w.-]+(/[\w.-]+)+$", description='
 
 TOKEN = "LOCUM_FORGE_TOKEN"  # noqa: S105
 HOLD_LABEL = "locum-hold"
+OUR_LABELS = ("locum", "locum-waiting", "locum-parked", "locum-rolled-back")
+NOBODY = 0
+# In `Posted.shows`: somebody else wrote the issue; it is closed.
+THEIRS, CLOSED = "theirs ", " closed"
+
+_MARKER = "<!-- locum "
+
+
+def marker(name: str) -> str:
+    return f"{_MARKER}{name} -->"
+
+
+def is_marked(text: str) -> bool:
+    """A person who quotes one of Locum's notes has not written one."""
+    return text.lstrip().startswith(_MARKER)
 
 
 class Forge(Section, frozen=True, kw_only=True):
@@ -24,7 +39,12 @@ class Forge(Section, frozen=True, kw_only=True):
     project: ProjectPath
     checks: tuple[str, ...] = ()
     wait: Duration = "5m"
-    reports: tuple[str, ...] = ("bug",)
+    reports: tuple[str, ...] = ()
+    tag: str | None = None
+
+
+def place(forge: Forge | None) -> str:
+    return f"{forge.url.rstrip('/')}/{forge.project}".casefold() if forge else ""
 
 
 class Account(Struct, frozen=True):
@@ -68,13 +88,29 @@ class Identified(Record, frozen=True, kw_only=True, tag="identified"):
     id: int
 
 
+class Reply(Struct, frozen=True):
+    item: Item
+    text: str
+
+
+class Labelled(Record, frozen=True, kw_only=True, tag="labelled"):
+    """A maintainer put the hold label on, or took it off."""
+
+    item: Item
+    on: bool
+
+
 class Heard(Record, frozen=True, kw_only=True, tag="heard"):
-    """The forge's feed was read up to `cursor`. `vouched` are commits that maintainers pushed or merged."""
+    """The forge's feed was read up to `cursor`. `vouched` are commits that maintainers pushed or merged.
+
+    `replies` tell people why an order of theirs was not carried out.
+    """
 
     cursor: str
     life: datetime | None = None
     who: str = ""
     vouched: tuple[str, ...] = ()
+    replies: tuple[Reply, ...] = ()
 
 
 class Posted(Record, frozen=True, kw_only=True, tag="posted"):
@@ -100,13 +136,15 @@ class TokenSeen(Record, frozen=True, kw_only=True, tag="token-seen"):
     expires: date | None = None
 
 
-Event = Identified | Heard | Posted | Stalled | TokenSeen
+Event = Identified | Labelled | Heard | Posted | Stalled | TokenSeen
 
 
 class Board(Struct, kw_only=True):
     ids: dict[str, int] = field(default_factory=dict)
     cursor: str = ""
     posted: dict[str, Posted] = field(default_factory=dict)
+    holding: set[Item] = field(default_factory=set)
+    replies: list[Reply] = field(default_factory=list)
     stalled: Stalled | None = None
     token: TokenSeen | None = None
     token_seen: datetime | None = None
@@ -117,9 +155,24 @@ class Board(Struct, kw_only=True):
                 self.ids[event.login] = event.id
             case Heard():
                 self.cursor = event.cursor
+                self.replies += event.replies
+            case Labelled():
+                self.holding = self.holding | {event.item} if event.on else self.holding - {event.item}
             case Posted():
                 self.posted[event.key] = event
             case Stalled():
                 self.stalled = event
             case TokenSeen():
                 self.token, self.token_seen = event, at
+
+    def person(self, account: Account | None) -> str | None:
+        """Their "@login" in the mandate, whatever the forge calls them today."""
+        return next((login for login, known in self.ids.items() if account and known == account.id != NOBODY), None)
+
+    def cases_at(self, item: Item | None) -> list[str]:
+        prefix = f"{item.kind}:" if item else None
+        return [
+            key.removeprefix(prefix)
+            for key, posted in self.posted.items()
+            if prefix and posted.item == item and key.startswith(prefix)
+        ]

@@ -33,7 +33,7 @@ def of_class(state: State, power: Power, now: datetime) -> Standing:
     ceiling = state.mandate.powers.get(power)
     if ceiling is None:
         return Standing("assisted", f"the mandate grants no {power} power")
-    outcomes = [outcome for outcome in (*state.outcomes, *_stood_a_week(state, now)) if outcome.power == power]
+    outcomes = [outcome for outcome in (*state.outcomes, *stood_a_week(state, now)) if outcome.power == power]
     failed = max((outcome.at for outcome in outcomes if outcome.kind == "failure"), default=None)
     limit = Standing(ceiling, f"the mandate's ceiling for {power}")
     if state.mandate.autonomy == "earned":
@@ -43,7 +43,7 @@ def of_class(state: State, power: Power, now: datetime) -> Standing:
     return limit
 
 
-def _stood_a_week(state: State, now: datetime) -> list[Outcome]:
+def stood_a_week(state: State, now: datetime) -> list[Outcome]:
     if state.mandate.release:
         return []
     return [

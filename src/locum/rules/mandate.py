@@ -66,6 +66,7 @@ class Deployment(Section, frozen=True, kw_only=True):
     entry_points: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     settings: dict[Variable, str] = field(default_factory=dict)
+    sbom: str | None = None
 
 
 class Checks(Section, frozen=True, kw_only=True):
@@ -185,6 +186,11 @@ class Mandate(Section, frozen=True, kw_only=True):
         """The innermost part that holds this file."""
         holders = [part for part in self.parts.values() if PurePosixPath(path).is_relative_to(part.path)]
         return max(holders, key=lambda part: len(PurePosixPath(part.path).parts), default=self.project)
+
+    @property
+    def logins(self) -> set[str]:
+        everybody = (self.steward, *self.maintainers, *self.approvers)
+        return {person.casefold() for person in everybody if person.startswith("@")}
 
     def is_maintainer(self, address: str) -> bool:
         return address.casefold() in {person.casefold() for person in self.maintainers}

@@ -1,11 +1,12 @@
 """Which cases to work on, and which change may merge."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from locum.rules import authority, levels
 from locum.rules.changes import Step, all_passed
 from locum.rules.events import Keyed
+from locum.rules.sections import duration
 from locum.rules.state import Case, State
 
 
@@ -60,16 +61,21 @@ def wants_work(state: State, case: Case, now: datetime) -> bool:
     if not case.is_pending or case.tripwire:
         return False
     if case.parked:
-        return _is_worth_another_look(state, case)
+        return _is_worth_another_look(state, case, now)
     if case.phase == "keyed" and case.keyed:
         return not is_current(state, case.keyed)
     return not case.deferred or now >= case.deferred.until or case.parked_under[0] != state.digest
 
 
-def _is_worth_another_look(state: State, case: Case) -> bool:
+def _is_worth_another_look(state: State, case: Case, now: datetime) -> bool:
     mandate, commit = case.parked_under
     if not case.parked or case.parked.fingerprint or case.parked.clause.startswith("intake."):
         return False
+    if case.parked.clause in ("no-fix", "constraint") and case.parked_at:
+        # The release that it needs can come on any day. Each look is an entry, so they thin out.
+        pause = min(max((case.parked_at - case.opened) / 4, timedelta(days=1)), timedelta(days=7))
+        if now >= case.parked_at + pause:
+            return True
     return mandate != state.digest or (case.parked.provisional and commit != state.last_by_people)
 
 
@@ -79,6 +85,8 @@ def work_list(state: State, now: datetime) -> list[Case]:
         for case in state.cases.values()
         if wants_work(state, case, now) and may_proceed(state, case, now, approved=bool(case.approved))
     ]
+    if not authority.has_time_for(state.mandate, now, duration(state.mandate.project.timeout)):
+        return []
     # Nothing is built on top of a change that is about to be taken back.
     return [case for case in cases if case.undoes] or _in_order(cases)
 

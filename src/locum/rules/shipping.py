@@ -1,7 +1,7 @@
 """Which commit may go to production."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 
@@ -9,6 +9,7 @@ from locum.rules import authority, levels
 from locum.rules import events as ev
 from locum.rules.changes import Lead
 from locum.rules.commits import Commit
+from locum.rules.mandate import Mandate, Release, duration
 from locum.rules.state import Case, State
 from locum.rules.text import one_line
 from locum.rules.watch import maintainer_behind
@@ -87,8 +88,17 @@ def _awaited_reverts(state: State, line: Sequence[Unreleased]) -> set[str]:
     return reverts & {item.commit.id for item in line}
 
 
+def longest(mandate: Mandate, release: Release) -> timedelta:
+    """The most that one release can take, which is also its lease."""
+    steps = duration(mandate.project.timeout) + 3 * duration(release.startup) + 2 * duration(release.hold)
+    return steps + timedelta(minutes=10)
+
+
 def next_release(state: State, found: Plan, now: datetime) -> Point | None:
     """The newest point, or while a rolled-back batch is being tried again, the one that halves it."""
+    mandate = state.mandate
+    if mandate.release and not authority.has_time_for(mandate, now, longest(mandate, mandate.release)):
+        return None
     points = [point for point in found.points if authority.may_act(state, now, approved=point.approved)]
     if halves := [point for point in points if state.suspects.issuperset(point.cases)]:
         return halves[(len(halves) - 1) // 2]

@@ -9,10 +9,14 @@ from msgspec import Struct, field
 from locum.rules import community, forge, mandate_text, notices
 from locum.rules import events as ev
 from locum.rules.changes import Lead, Revert, Step
-from locum.rules.mandate import Mandate, Power
+from locum.rules.mandate import Mandate, Power, duration
 from locum.rules.usage import AgentRun
 
 Phase = Literal["open", "keyed", "parked", "merged", "live", "rolled-back", "closed"]
+
+
+# More than one round can make, which is as long as they wait to be shown on the forge.
+_SHIPMENTS = 20
 
 
 class Landing(Struct, frozen=True):
@@ -20,6 +24,7 @@ class Landing(Struct, frozen=True):
     at: datetime
     why: str
     batch: str
+    by_hand: bool = False
 
 
 class Outcome(Struct, frozen=True):
@@ -29,6 +34,21 @@ class Outcome(Struct, frozen=True):
     power: Power
     of: str
     at: datetime
+
+
+class Shipment(Struct, frozen=True):
+    commit: str
+    at: datetime
+    is_live: bool
+    tag: str
+    titles: tuple[str, ...]
+
+
+class Absence(Struct, frozen=True):
+    """From the maintainers' last sign of life before Locum acted, to their first after."""
+
+    began: datetime
+    ended: datetime
 
 
 class Secret(Struct, frozen=True):
@@ -47,7 +67,11 @@ class Case(Struct, kw_only=True):
     note: str = ""
     keyed: ev.Keyed | None = None
     landing: Landing | None = None
+    # Earlier commits that made the same change on other bases.
+    remakes: tuple[str, ...] = ()
+    declined: bool = False
     parked: ev.Parked | None = None
+    parked_at: datetime | None = None
     # The mandate and the last commit by a person, when it was parked or deferred.
     parked_under: tuple[str, str] = ("", "")
     deferred: ev.Deferred | None = None
@@ -84,21 +108,28 @@ class State(Struct, kw_only=True):
     life: datetime | None = None
     life_by: str = ""
     left: bool = False
+    left_at: datetime | None = None
+    away_since: datetime | None = None
+    absence: Absence | None = None
     held: str = ""
+    held_by_way_of: str = ""
     stance: ev.Stance | None = None
     tripped: list[str] = field(default_factory=list)
     vouched: set[str] = field(default_factory=set)
     human_actions: Counter[str] = field(default_factory=Counter)
     cases: dict[str, Case] = field(default_factory=dict)
     keyed: dict[str, ev.Keyed] = field(default_factory=dict)
+    carriers: set[str] = field(default_factory=set)
     refused: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
     merging: ev.Merging | None = None
     releasing: ev.Releasing | None = None
     # The cases of a rolled-back batch that are neither live nor blamed yet.
     suspects: set[str] = field(default_factory=set)
     live: str = ""
+    shipments: list[Shipment] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     agent_runs: list[tuple[datetime, AgentRun]] = field(default_factory=list)
+    baseline: ev.Baseline | None = None
     secrets: list[Secret] = field(default_factory=list)
     board: forge.Board = field(default_factory=forge.Board)
     origins: community.Community = field(default_factory=community.Community)
@@ -140,31 +171,49 @@ class State(Struct, kw_only=True):
     def _apply_authority(self, event: ev.Event, at: datetime) -> None:
         match event:
             case ev.MandateAccepted():
-                self.accepted, self.digest = event, mandate_text.digest(event.text)
-                self.mandate = mandate_text.parse(event.text)
+                self._accept(event)
             case ev.Seen():
                 if event.head != self.head:
                     self.head = self.last_by_people = event.head
                 self.tips |= event.tips
-                if event.life:
-                    self.life, self.life_by, self.left = event.life, event.who, False
+                self._feel(event.life, event.who, at)
+            case forge.Heard():
+                self.vouched.update(event.vouched)
+                self._feel(event.life, event.who, at)
             case ev.Turned():
                 self.stance = event.stance
+                if event.stance == "acting" and duration(self.mandate.silence):
+                    self.away_since = self.away_since or self.left_at or self.life
             case ev.Tripped():
                 self.tripped += event.commits
-                self.held = f"the tripwire: {event.reason}"
+                self.held, self.held_by_way_of = f"the tripwire: {event.reason}", ""
                 lead = Lead(kind="incident", subject=event.case, name="tripwire", title=f"Tripwire: {event.reason}")
                 self.cases[event.case] = Case(id=event.case, lead=lead, opened=at, tripwire=True)
             case ev.Held():
                 self.held = event.by + (f": {event.reason}" if event.reason else "")
+                self.held_by_way_of = "" if self.tripped else event.route
             case ev.Resumed():
                 self.vouched.update(event.accepts)
-                self.held, self.tripped = "", []
+                self.held, self.held_by_way_of, self.tripped, self.board.holding = "", "", [], set()
                 for case in self.cases.values():
                     if case.tripwire and case.phase == "open":
                         case.phase, case.note = "closed", f"accepted by {event.by}"
             case ev.Left():
-                self.left = True
+                self.left, self.left_at = True, at
+
+    def _accept(self, event: ev.MandateAccepted) -> None:
+        before, self.mandate = self.mandate, mandate_text.parse(event.text)
+        self.accepted, self.digest = event, mandate_text.digest(event.text)
+        if forge.place(before.forge) != forge.place(self.mandate.forge):
+            self.board, self.shipments = forge.Board(), []
+        known = self.board.ids.items()
+        self.board.ids = {login: id_ for login, id_ in known if login in self.mandate.logins and id_ != forge.NOBODY}
+
+    def _feel(self, life: datetime | None, who: str, at: datetime) -> None:
+        if life and not (self.life and life < self.life):
+            self.life, self.life_by, self.left, self.left_at = life, who, False, None
+            if self.away_since and life > self.away_since:
+                self.absence, self.away_since = Absence(self.away_since, at), None
 
     def _apply_to_case(self, event: ev.Event, at: datetime) -> None:
         match event:
@@ -176,7 +225,7 @@ class State(Struct, kw_only=True):
                 self._reopen(case)
             case ev.Parked():
                 case = self.cases[event.case]
-                case.phase, case.parked = "parked", event
+                case.phase, case.parked, case.parked_at = "parked", event, at
                 case.keyed = case.keyed if case.landing else None
                 case.parked_under = (self.digest, self.last_by_people)
                 if event.fingerprint:
@@ -189,9 +238,13 @@ class State(Struct, kw_only=True):
                 self.cases[event.case].progress = event.progress
             case ev.AgentRan():
                 self.agent_runs.append((at, event.run))
-                self.cases[event.case].medic_tries += event.run.role == "medic" and event.run.ending != "rate-limit"
+                if event.run.role == "medic" and event.run.ending != "rate-limit":
+                    self.cases[event.case].medic_tries += 1
             case ev.Closed():
                 self.cases[event.case].phase, self.cases[event.case].note = "closed", event.reason
+            case ev.Declined():
+                case = self.cases[event.case]
+                case.phase, case.note, case.declined = "closed", f"{event.reason} by {event.by}", True
             case ev.Approved():
                 case = self.cases[event.case]
                 case.approved.add(case.step.fingerprint if case.step and event.step == "merge" else event.commit)
@@ -206,8 +259,10 @@ class State(Struct, kw_only=True):
             case ev.Keyed():
                 self.keyed[event.change.head] = event
                 for step in event.change.steps:
-                    self._reopen(self.cases[step.case])
-                    self.cases[step.case].phase, self.cases[step.case].keyed = "keyed", event
+                    case = self.cases[step.case]
+                    same = case.step if case.step and case.step.fingerprint == step.fingerprint else None
+                    self._reopen(case)
+                    case.phase, case.keyed, case.remakes = "keyed", event, (*case.remakes, same.commit) if same else ()
             case ev.Merging():
                 self.merging = event
             case ev.NotMerged():
@@ -221,11 +276,13 @@ class State(Struct, kw_only=True):
                 self.releasing = None
             case ev.Stopped():
                 self.live = ""
+            case ev.Baseline():
+                self.baseline = event
             case ev.Credited():
                 self.outcomes.append(Outcome(event.source, event.power, event.commit, event.when))
 
     def _reopen(self, case: Case) -> None:
-        case.phase, case.note = "open", ""
+        case.phase, case.note, case.declined = "open", "", False
         case.parked = case.deferred = case.landing = None
 
     def _retry(self, case: Case) -> None:
@@ -239,12 +296,14 @@ class State(Struct, kw_only=True):
 
     def _land(self, event: ev.Merged, at: datetime) -> None:
         keyed = self.keyed[event.head]
-        self.head, self.merging = event.head, None
+        by_hand = not (self.merging and self.merging.head == event.head)
+        self.head, self.merging = event.carrier or event.head, None
+        self.carriers.update([event.carrier] if event.carrier else [])
         for step in keyed.change.steps:
             case = self.cases[step.case]
             self._reopen(case)
             case.phase, case.keyed = "merged", keyed
-            case.landing = Landing(step, at, event.why, event.head)
+            case.landing = Landing(step, at, event.why, event.head, by_hand)
             if case.undoes and isinstance(step.recipe, Revert):
                 self.cases[case.undoes].undone_by = step.commit
                 for other in self.cases.values():
@@ -253,6 +312,10 @@ class State(Struct, kw_only=True):
 
     def _release(self, intent: ev.Releasing, result: ev.Released, at: datetime) -> None:
         cases = [self.cases[case] for case in intent.cases]
+        if result.verdict in ("promote", "roll-back") and intent.purpose != "drill" and self.mandate.forge:
+            titles = tuple(case.step.title for case in cases if case.step)
+            shipment = Shipment(intent.commit, at, result.verdict == "promote", result.tag, titles)
+            self.shipments = [*self.shipments[-_SHIPMENTS:], shipment]
         if result.verdict == "promote" and intent.purpose != "drill":
             self.live = intent.commit
             self.suspects -= set(intent.cases)

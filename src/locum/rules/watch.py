@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from locum.rules import events as ev
-from locum.rules import mandate_text
+from locum.rules import forge, mandate_text
+from locum.rules.authority import term_end
 from locum.rules.commits import LOCUM, Commit
 from locum.rules.errors import BadInput
 from locum.rules.mandate import MANDATE_PATH, Mandate, duration
@@ -63,6 +64,19 @@ def succeed(mandate: Mandate | None, versions: Sequence[Version], vouched: Colle
             result.problem = error
         result.rightful[version.commit.id] = (text, mandate)
     return result
+
+
+def unfinished_term(state: State, succession: Succession, now: datetime) -> BadInput | None:
+    """A copy of the repository continues the ledger only if that shows the original at rest."""
+    new = mandate_text.parse(succession.accepted.text).forge if succession.accepted else None
+    old = state.mandate.forge
+    if not (old and new) or forge.place(old) == forge.place(new) or state.held or now > term_end(state.mandate):
+        return None
+    return BadInput(
+        f"the mandate now names {new.project}, but this ledger serves {old.project} until {state.mandate.until}",
+        "If the project was only renamed, run `locum hold`, then `locum resume`. "
+        "If this is a copy, end the term or hold Locum in the original, and copy the branch locum/ledger again.",
+    )
 
 
 class Arrivals(Struct, frozen=True):

@@ -26,7 +26,7 @@ _SAFE = (
 # Set when Locum is started from a hook or an alias; they would point git at another repository.
 _PLACE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE")
 _NO_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
-_LOG = "--format=%H%n%P%n%an%n%ae%n%ce%n%at%n%ct%n%B"
+_LOG = "--format=%H%n%T%n%P%n%an%n%ae%n%ce%n%at%n%ct%n%B"
 
 
 class GitFailed(Outage):
@@ -86,7 +86,8 @@ class Git:
         return older == newer or self.attempt("merge-base", "--is-ancestor", older, newer).returncode == 0
 
     def read(self, revision: str, path: str) -> bytes | None:
-        return self.read_many([f"{revision}:{path}"])[0]
+        # Git would take such a path from the working folder; it is outside every tree.
+        return None if path.startswith("../") else self.read_many([f"{revision}:{path}"])[0]
 
     def read_many(self, names: Sequence[str]) -> list[bytes | None]:
         """Blobs by id or by `revision:path`; None where there is no such file."""
@@ -153,12 +154,21 @@ class Git:
             self.run("read-tree", revision, env=env)
             yield env
 
-    def commit(self, tree: str, parent: str | None, message: str, at: datetime, who: Identity = LOCUM) -> str:
+    def commit(
+        self,
+        tree: str,
+        parent: str | None,
+        message: str,
+        at: datetime,
+        who: Identity = LOCUM,
+        *,
+        author: Identity | None = None,
+    ) -> str:
         env: dict[str, str] = {}
-        for role in ("AUTHOR", "COMMITTER"):
+        for role, person in (("AUTHOR", author or who), ("COMMITTER", who)):
             env |= {
-                f"GIT_{role}_NAME": who.name,
-                f"GIT_{role}_EMAIL": who.address,
+                f"GIT_{role}_NAME": person.name,
+                f"GIT_{role}_EMAIL": person.address,
                 f"GIT_{role}_DATE": f"@{int(at.timestamp())} +0000",
             }
         parents = ("-p", parent) if parent else ()
@@ -167,7 +177,7 @@ class Git:
 
 def _commit(record: str) -> Commit:
     # A line end is the one character that no name or address can hold.
-    commit, parents, name, author, committer, written, committed, message = record.split("\n", 7)
+    commit, tree, parents, name, author, committer, written, committed, message = record.split("\n", 8)
     seconds = max((int(stamp) for stamp in (written, committed) if stamp.isdigit()), default=0)
     at = datetime.fromtimestamp(min(seconds, 2**35), UTC)
-    return Commit(commit, tuple(parents.split()), Identity(name, author), committer, at, message)
+    return Commit(commit, tuple(parents.split()), Identity(name, author), committer, at, message, tree)

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sysconfig
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,9 @@ from typing import NamedTuple
 
 from locum.rules.errors import BadInput, Outage
 from locum.system import folders, progress
+
+# Python 3.11 fills this table without a lock, and threads that look for uv or ruff at once would find it half empty.
+sysconfig.get_config_vars()
 
 
 class _Pin(NamedTuple):

@@ -14,7 +14,7 @@ from string import Template
 from msgspec import Struct
 
 from locum.release.prober import probing
-from locum.rounds import deploying, scratch, status, verifying
+from locum.rounds import deploying, earning, scratch, status, verifying
 from locum.rounds.demo import flaws
 from locum.rounds.round import run
 from locum.rounds.site import Site
@@ -51,6 +51,7 @@ def demo(folder: Path | None, tell: Callable[[str | status.Status], None]) -> De
         tell("Ada wrote a guest book and a mandate, and has not been seen for 90 days.")
         flaws.write(advisories, flaws.KNOWN_AT_FIRST)
         _build(project)
+        earning.measure(project)
         try:
             deployed = deploying.deploy(project, "the demo's first release")
             if not deployed.ok:
