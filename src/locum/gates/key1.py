@@ -8,19 +8,27 @@ from typing import Literal
 from msgspec import Struct
 
 from locum.advisories import Advisories
-from locum.gates import dependencies, govulncheck, ratchets
+from locum.gates import credit, dependencies, govulncheck, ratchets, repair_downloads, repair_pipelines
 from locum.gates.suite import Suites
 from locum.proofs import is_test
 from locum.rules import scope
 from locum.rules.changes import Check, FileChange
+from locum.rules.community import Origin
 from locum.rules.dependencies import Finding, Move
 from locum.rules.mandate import Mandate, Power
 from locum.rules.text import count
 from locum.system import clock
 from locum.system.git import Git
 
-# Beside the powers: an upgrade with code adapted to it, the undoing of Locum's own failed change, a version bump.
-Claim = Power | Literal["upgrade", "adapted-upgrade", "undo", "release"]
+# Beside the powers: an upgrade with code adapted to it, the undoing of Locum's own failed change, a version bump,
+# and a contribution that claims to fix what its own test shows.
+Claim = Power | Literal["upgrade", "adapted-upgrade", "undo", "release", "contributed-fix"]
+# Their authors may touch manifests and build scripts, which a bug fix may not.
+WIDE_CLAIMS: dict[Claim, Power] = {
+    "contribution": "contribution",
+    "contributed-fix": "contribution",
+    "build-repair": "build-repair",
+}
 
 
 class Inspection(Struct, frozen=True):
@@ -39,11 +47,14 @@ def inspect(
     head: str,
     claim: Claim,
     fixes: Sequence[Finding] = (),
+    origin: Origin | None = None,
 ) -> Inspection:
     """Reads the diff and runs no project code, so the stage that holds the ledger key can do it again."""
     changes = git.diff(base, head)
     paths = [change.path for change in changes]
     checks = scope.objections(mandate, changes, "build-repair" if claim == "build-repair" else None)
+    if claim == "build-repair":
+        checks += repair_pipelines.objections(git, changes)
     if not checks:
         reason = f"it changes {count(len(paths), 'file')}, none forbidden" if paths else "it changes nothing"
         checks.append(Check("scope", bool(paths), reason))
@@ -59,6 +70,10 @@ def inspect(
         checks.append(
             Check("power", False, f"the diff needs {' and '.join(powers) or 'no power'}, not {claim}", "powers")
         )
+    if claim in WIDE_CLAIMS:
+        checks.append(repair_downloads.check(git, changes))
+    if origin and origin.authors:
+        checks.append(credit.check(git, head, origin))
     moves = tuple(judged.moves)
     fingerprint = _fingerprint(git, base, head) if touches_code else _digest(repr((sorted(map(str, moves)), paths)))
     return Inspection(powers, moves, fingerprint, touches_code, (*checks, *judged.checks))
@@ -70,6 +85,8 @@ def _powers(paths: Sequence[str], judged: dependencies.Judgement, claim: Claim) 
         return moved, not moved
     if claim == "adapted-upgrade":
         return moved, bool(moved)
+    if claim == "contribution" or claim == "contributed-fix" or claim == "build-repair":
+        return (*moved, WIDE_CLAIMS[claim]), True
     widest: Power = "dependency-major" if claim == "upgrade" else claim
     powers = scope.powers_needed(paths, judged.files, judged.power, widest)
     return powers, scope.within_claim(powers, widest)
@@ -98,10 +115,14 @@ def exercise(
         return checks
     if claim == "revert":
         return checks + suites.check(_without_reverted_tests(suites, base, head), head)
+    if claim == "build-repair":
+        from locum.gates import repair
+
+        return checks + repair.check(suites, base, head)
     if touches_code and claim not in ("release", "docs"):
         from locum.gates import fix
 
-        return checks + fix.check(suites, base, head, proof=claim == "bug-fix")
+        return checks + fix.check(suites, base, head, proof=claim in ("bug-fix", "contributed-fix"))
     return checks + suites.check(base, head)
 
 

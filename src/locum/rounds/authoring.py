@@ -11,6 +11,8 @@ from locum.lanes.bug_progress import Progress
 from locum.rounds.bench import Bench
 from locum.rules import events as ev
 from locum.rules.changes import Draft
+from locum.rules.commits import LOCUM
+from locum.rules.errors import Refusal
 from locum.rules.state import Case, State
 from locum.rules.usage import Meter
 
@@ -23,13 +25,19 @@ def draft_for(
     if remade := _remade(bench, case, parent):
         return remade
     if case.lead.kind == "upgrade":
-        findings = scan_commit(shop.git, parent, bench.advisories, shop.mandate.deployment.groups).findings
+        findings = scan_commit(shop.git, parent, bench.advisories, shop.mandate.deployment).findings
         lead = next((lead for lead in upgrade.find(findings) if lead.subject == case.lead.subject), None)
         return upgrade.author(shop, bench.advisories, lead, parent) if lead else None
     if case.lead.kind == "release":
         from locum.release import publish
 
         return publish.bump(shop, parent)
+    if case.lead.kind == "contribution" and case.lead.origin:
+        from locum.lanes import contribution
+
+        return contribution.author(shop, meter, case.lead, case.lead.origin, parent)
+    if case.lead.kind == "build-repair":
+        return _repair(bench, parent, meter)
     from locum.lanes import bug, incident
 
     def save(progress: Progress) -> None:
@@ -61,8 +69,21 @@ def _remade(bench: Bench, case: Case, parent: str) -> Draft | None:
         return None
     if not (tree := git.transplant(f"{step.commit}^", step.commit, parent)):
         return None
-    body = git.log([step.commit], "-1")[0].message.partition("\n")[2].rpartition("\nLocum-Case:")[0]
-    return Draft(tree=tree, title=step.title, body=body)
+    if not git.diff(parent, tree):
+        raise Refusal("already-fixed", "it is already in the code")
+    commit = git.log([step.commit], "-1")[0]
+    body = commit.message.partition("\n")[2].rpartition("\nLocum-Case:")[0]
+    return Draft(tree=tree, title=step.title, body=body, author=None if commit.author == LOCUM else commit.author)
+
+
+def _repair(bench: Bench, parent: str, meter: Meter) -> Draft:
+    from locum.gates.repair import trial
+    from locum.lanes import repair
+
+    trials = [trial(bench.suites, part, parent, twice=True) for part in bench.shop.mandate.parts]
+    if not (broken := [one for one in trials if one.needs_repair]):
+        raise Refusal("already-fixed", "the default branch builds and passes its tests again")
+    return repair.author(bench.shop, meter, broken, parent)
 
 
 def _undo(bench: Bench, state: State, commit: str, parent: str) -> Draft:

@@ -7,11 +7,14 @@ from msgspec.structs import replace
 
 from locum.advisories import Advisories
 from locum.ecosystems import tools
-from locum.gates import key1
+from locum.gates import dependencies, key1
 from locum.gates.suite import Suites
+from locum.rules import credit
 from locum.rules.changes import Change, Check, Draft, Lead, Revert, Step, require
 from locum.rules.commits import Mark
-from locum.rules.text import inert, one_line
+from locum.rules.community import Origin
+from locum.rules.quiet import quiet
+from locum.rules.text import one_line
 from locum.system import progress
 from locum.system.workshop import Workshop
 
@@ -22,8 +25,10 @@ def claim_of(lead: Lead, recipe: object, *, undoing: bool = False) -> key1.Claim
             return "upgrade" if recipe else "adapted-upgrade"
         case "incident" if isinstance(recipe, Revert):
             return "undo" if undoing else "revert"
-        case "release":
-            return "release"
+        case "release" | "build-repair":
+            return lead.kind
+        case "contribution":
+            return "contributed-fix" if lead.origin and lead.origin.needs_proof else "contribution"
     return "bug-fix"
 
 
@@ -49,14 +54,18 @@ class Bench:
     def __post_init__(self) -> None:
         self.suites = Suites(self.shop)
 
-    def commit(self, case: str, draft: Draft, claim: key1.Claim, parent: str) -> Piece:
+    def commit(self, case: str, draft: Draft, claim: key1.Claim, parent: str, origin: Origin | None = None) -> Piece:
         """Raises Refusal if the diff is out of scope."""
         shop = self.shop
-        trailers = f"Locum-Case: {case}\n{self.mark.trailer}\n" if self.mark else ""
-        message = "\n\n".join(filter(None, (one_line(draft.title), inert(draft.body).strip(), trailers)))
-        commit = shop.git.commit(draft.tree, parent, message, shop.now)
-        found = key1.inspect(shop.git, shop.mandate, self.advisories, parent, commit, claim, draft.fixes)
+        trailers = [f"Locum-Case: {case}", self.mark.trailer] if self.mark else []
+        trailers += credit.trailers(origin, draft.author)
+        parts = (quiet(one_line(draft.title)), quiet(draft.body.strip()), "".join(f"{line}\n" for line in trailers))
+        commit = shop.git.commit(draft.tree, parent, "\n\n".join(filter(None, parts)), shop.now, author=draft.author)
+        found = key1.inspect(shop.git, shop.mandate, self.advisories, parent, commit, claim, draft.fixes, origin)
         require(found.checks)
+        if claim in key1.WIDE_CLAIMS and found.moves:
+            # The upgrade lane vets a release before it chooses it. These were chosen by somebody else.
+            require([dependencies.releases(shop.mandate, shop.git, commit, found.moves, shop.now)])
         step = Step(
             case=case,
             commit=commit,

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from locum.rounds import assurance
+from locum.rounds import assurance, community, timing
 from locum.rounds.authoring import draft_for, pinned_tests
 from locum.rounds.bench import Bench, Piece, claim_of
 from locum.rounds.handoff import Proposals, Setback
@@ -25,10 +25,18 @@ class Proposer:
 
     def __init__(self, journal: Journal, bench: Bench, out: Proposals) -> None:
         self._state, self._now, self._bench = journal.state, journal.now, bench
+        self._site = journal.site
         self._out = out
         self._drafts: dict[tuple[str, str], Piece | None] = {}
 
     def propose(self, cases: Sequence[Case]) -> None:
+        for case in cases:
+            if case.lead.kind == "build-repair":
+                # While the build is broken, any other change would fail for that reason alone.
+                with self._working_on(case):
+                    if self._single(case):
+                        return
+        cases = [case for case in cases if case.lead.kind != "build-repair"]
         by_tool = [case for case in cases if case.lead.kind == "upgrade"]
         batch, alone = self._batch(by_tool)
         if batch:
@@ -101,12 +109,14 @@ class Proposer:
     def _piece(self, case: Case, parent: str) -> Piece | None:
         if (case.id, parent) not in self._drafts:
             with self._meter(case) as meter, progress.step(f"{case.id}: making the change"):
+                community.fetch(self._site, self._state.mandate, case.lead.origin)
                 draft = draft_for(self._bench, self._state, case, parent, meter, self._out.notes.append)
             self._drafts[case.id, parent] = self._commit(case, draft, parent) if draft else None
         return self._drafts[case.id, parent]
 
     def _commit(self, case: Case, draft: Draft, parent: str) -> Piece:
-        piece = self._bench.commit(case.id, draft, claim_of(case.lead, draft.recipe, undoing=bool(case.undoes)), parent)
+        claim = claim_of(case.lead, draft.recipe, undoing=bool(case.undoes))
+        piece = self._bench.commit(case.id, draft, claim, parent, case.lead.origin)
         if refused := self._state.refused.get((case.lead.subject, piece.step.fingerprint)):
             raise Refusal(*refused)
         return piece
@@ -136,9 +146,15 @@ class Proposer:
     def _working_on(self, *cases: Case) -> Iterator[None]:
         """One case's failure is never the round's."""
         try:
-            yield
+            with timing.working_on(case.id for case in cases):
+                yield
         except Refusal as refusal:
-            self._out.notes += [ev.Parked.of(case.id, refusal) for case in cases]
+            self._out.notes += [
+                ev.Closed(case=case.id, reason=refusal.message)
+                if refusal.clause == "already-fixed"
+                else ev.Parked.of(case.id, refusal)
+                for case in cases
+            ]
         except NotYet as wait:
             self._out.notes += [
                 ev.Deferred(case=case.id, clause=wait.clause, reason=wait.message, until=wait.until) for case in cases

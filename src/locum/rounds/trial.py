@@ -50,14 +50,14 @@ class Trial(Struct, frozen=True, kw_only=True):
 
 def try_out(place: str, directory: Path) -> Trial:
     """The most urgent upgrade that can be made, through both keys' checks. Only committed work is read."""
-    with _scratch_clone(place, directory) as (git, hidden):
+    with _scratch_clone(place, directory) as (git, hidden), folders.scratch("packages") as cache:
         if not (head := git.resolve("HEAD")):
             raise BadInput(f"{one_line(place)} has no commits yet", "Commit the project first.")
         mandate = mandate_at(git, head, scope.DEPENDENCY_POWERS)
         if not hidden:
             mandate = _for_a_stranger(mandate)
         advisories = Advisories()
-        scan = scan_commit(git, head, advisories, mandate.deployment.groups)
+        scan = scan_commit(git, head, advisories, mandate.deployment)
         if not scan.locks:
             raise BadInput(
                 f"{one_line(place)} has no lock file in its last commit", "Lock the dependencies and commit the lock."
@@ -68,7 +68,8 @@ def try_out(place: str, directory: Path) -> Trial:
             scan=scan,
             test=[part.test for part in mandate.parts.values() if part.test],
         )
-        bench = Bench(Workshop(git, mandate, Sandbox(mandate.project, hide=hidden), clock.now()), advisories)
+        sandbox = Sandbox(mandate.project, cache=cache, hide=hidden)
+        bench = Bench(Workshop(git, mandate, sandbox, clock.now()), advisories)
         for lead in sorted(
             upgrade.find(scan.findings), key=lambda lead: priority.urgency(lead.flaws, mandate.priority)
         ):

@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from locum.rules.commits import Commit
+from locum.rules.commits import Commit, Identity
+from locum.rules.community import Origin
 from locum.rules.dependencies import Finding, Move
 from locum.rules.errors import Refusal
 from locum.rules.mandate import Power
 
-Kind = Literal["upgrade", "bug", "incident", "release"]
+Kind = Literal["upgrade", "bug", "incident", "release", "contribution", "build-repair"]
 
 
 class Lead(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -22,6 +23,7 @@ class Lead(Struct, frozen=True, kw_only=True, omit_defaults=True):
     title: str
     flaws: tuple[Finding, ...] = ()
     body: str = ""
+    origin: Origin | None = None
 
 
 class Relock(Struct, frozen=True, kw_only=True, tag="relock"):
@@ -50,7 +52,10 @@ Recipe = Relock | Revert | Bump
 
 
 class Draft(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A lane's proposal. With no recipe it cannot be replayed, and only an agent or a person can witness it."""
+    """A lane's proposal. With no recipe it cannot be replayed, and only an agent or a person can witness it.
+
+    `author` is set where the change is somebody's own, word for word.
+    """
 
     tree: str
     title: str
@@ -58,6 +63,7 @@ class Draft(Struct, frozen=True, kw_only=True, omit_defaults=True):
     recipe: Recipe | None = None
     moves: tuple[Move, ...] = ()
     fixes: tuple[Finding, ...] = ()
+    author: Identity | None = None
 
 
 class FileChange(Struct, frozen=True):

@@ -87,7 +87,8 @@ def objections(mandate: Mandate, changes: Sequence[FileChange], power: Power | N
 def _repairable(mandate: Mandate, path: str) -> bool:
     listed = any(matches(part.build_files, path) for part in mandate.parts.values())
     never = any(matches(patterns, path) for patterns in mandate.never.values())
-    return listed and not never and "locum" not in _folded(path)
+    ours = "locum" in _folded(path) or matches(("/.gitlab/security-policies/",), path)
+    return listed and not never and not ours
 
 
 def powers_needed(

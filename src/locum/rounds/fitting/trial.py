@@ -1,58 +1,43 @@
 """Runs each part of a mandate once, as a round would, to show whether its commands work."""
 
 import time
-from typing import Literal
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from locum import runners
-from locum.rules.errors import LocumError, Outage
+from locum.ecosystems import tools
+from locum.gates import repair
+from locum.gates.suite import Suites
+from locum.rules.community import Trial as Trial
+from locum.rules.errors import BadInput, Outage
 from locum.rules.mandate import Mandate
-from locum.rules.text import count, some
+from locum.rules.text import inert, one_line
 from locum.system import clock, folders, progress
 from locum.system.git import Git
 from locum.system.sandbox import Sandbox
 from locum.system.workshop import Workshop
 
 
-class Trial(Struct, frozen=True):
-    """`unknown` is for what could not be run here and now, which says nothing about the commands."""
-
-    part: str
-    outcome: Literal["works", "fails", "unknown"]
-    reason: str
-    output: str
-    seconds: int
-
-
 def try_parts(git: Git, mandate: Mandate) -> list[Trial]:
     """On the commit that is checked out; uncommitted work is neither seen nor touched."""
-    trials = []
     with folders.scratch("trial") as folder:
         git.run("clone", "--quiet", "--bare", "--template=", "--dissociate", "--", ".", str(folder / "own.git"))
         sandbox = Sandbox(mandate.project, hide=[git.path])
         shop = Workshop(Git(folder / "own.git"), mandate, sandbox, clock.now())
-        head = git.text("rev-parse", "HEAD")
-        for name, part in mandate.parts.items():
-            began = time.monotonic()
-            with progress.step(f"Trying [{name}]"):
-                trials.append(Trial(name, *_try(shop.within(part), head), round(time.monotonic() - began)))
+        return try_suites(Suites(shop), git.text("rev-parse", "HEAD"))
+
+
+def try_suites(suites: Suites, commit: str) -> list[Trial]:
+    """A part that `suites` has already run on this commit is not run again."""
+    tools.warm(suites.shop, commit)
+    trials = []
+    for part in suites.shop.mandate.parts:
+        began = time.monotonic()
+        try:
+            with progress.step(f"Trying [{part}]"):
+                trial = repair.trial(suites, part, commit, "project")
+        except (Outage, BadInput) as error:
+            reason, output = one_line(error.message, 600), inert(error.hint)[-4000:]
+            trial = Trial(part=part, outcome="unknown", step=None, reason=reason, output=output)
+            trial = trial if isinstance(error, Outage) else replace(trial, outcome="fails", step="mandate")
+        trials.append(replace(trial, seconds=round(time.monotonic() - began)))
     return trials
-
-
-def _try(shop: Workshop, head: str) -> tuple[Literal["works", "fails", "unknown"], str, str]:
-    part = shop.project
-    if not (part.setup or part.build or part.test):
-        return "fails", "it has no `setup`, `build` or `test`, so no change can be checked", ""
-    try:
-        with shop.prepared(head) as checkout:
-            if not part.test:
-                return "works", "it sets up and builds, and has no tests", ""
-            report = runners.run(shop, checkout)
-    except LocumError as error:
-        return "unknown" if isinstance(error, Outage) else "fails", error.message, error.hint
-    if report.unusable:
-        return "fails", f"`{part.test}` {report.unusable}", report.output
-    failing = [result.name for result in report.results if result.bad]
-    old = f"; {len(failing)} already failing, which blocks nothing: {some(failing, 2)}" if failing else ""
-    return "works", f"{count(report.passed, 'test')} passed{old}", ""
