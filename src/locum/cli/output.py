@@ -29,7 +29,8 @@ def say(text: str = "", tone: str = "", *, err: bool = False) -> None:
     """`tone` is good, bad, warn, strong or faint. Colour is dropped when the output is piped."""
     stream, text = sys.stderr if err else sys.stdout, inert(text)
     coloured = tone and stream.isatty() and not os.environ.get("NO_COLOR")
-    print(f"\x1b[{_TONES[tone]}m{text}\x1b[0m" if coloured else text, file=stream, flush=True)
+    # One write, so that two threads' lines do not run together.
+    print(f"\x1b[{_TONES[tone]}m{text}\x1b[0m\n" if coloured else f"{text}\n", end="", file=stream, flush=True)
 
 
 def table(rows: Sequence[Sequence[str]], tones: Sequence[str] = (), indent: str = "  ") -> None:

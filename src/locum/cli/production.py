@@ -27,7 +27,8 @@ def deploy(
 
 def drill(
     kind: Annotated[
-        Literal["reports", "canary"], Argument(help="Try the agents on a scratch copy, or the way back in production.")
+        Literal["reports", "canary", "cra"],
+        Argument(help="Try the agents on a scratch copy, the way back in production, or the duty to report."),
     ] = "reports",
     directory: Directory = HERE,
     as_json: Json = False,
@@ -37,6 +38,11 @@ def drill(
         from locum.rounds import deploying
 
         perform(lambda: deploying.drill(directory), _show_canary_drill, as_json, lambda result: int(not result.ok))
+    if kind == "cra":
+        from locum.cli.cra import show_drill
+        from locum.rounds import cra_drill
+
+        perform(lambda: cra_drill.drill(directory), show_drill, as_json, lambda result: int(not result.ok))
     from locum.rounds import drills
 
     perform(lambda: drills.exercise(directory), _show_drills, as_json, lambda result: int(not result.ok))

@@ -10,7 +10,10 @@ from locum.system.signing import Signer, fingerprint, is_signed
 
 
 def sign(signer: Signer, key: Key, change: Change, checks: Sequence[Check]) -> Envelope:
-    payload = statement(key, change, checks)
+    return envelope(signer, statement(key, change, checks))
+
+
+def envelope(signer: Signer, payload: bytes) -> Envelope:
     return Envelope(PAYLOAD_TYPE, payload, (Signature(fingerprint(signer.public), signer.sign(signed_bytes(payload))),))
 
 

@@ -48,6 +48,9 @@ class Listener:
         self.merged_by_hand: list[ev.Declined] = []
 
     def heed(self, feed: forge.Feed) -> None:
+        # What could not be read is not silence.
+        if feed.cut and not self._state.left:
+            self._life = (min(feed.cut, self._now), "unknown, as the forge shows nothing older")
         for activity in feed.activities:
             if not self._is_our_own(activity):
                 self._heed(activity)

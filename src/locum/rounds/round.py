@@ -58,6 +58,7 @@ class Round:
         self._setbacks: list[Setback] = []
 
     def whole(self) -> None:
+        self._watch()
         self.merge_all()
         while self._ship():
             self.merge_all()
@@ -104,6 +105,7 @@ class Round:
         journal = self.journal
         if proposals := handoff.proposals(self._folder):
             journal.round, journal.began = proposals.round, proposals.began
+        self._watch()
         journal.update(self._find_cases)
         self._setbacks += landing.receive(journal, self._advisories, self._folder, shared_machine=False)
         landing.merge(journal)
@@ -115,8 +117,22 @@ class Round:
         self._ship()
         self._show()
 
+    def _watch(self) -> None:
+        """A manufacturer's duty holds whatever Locum may do, and even while the mandate on the branch is broken."""
+        journal = self.journal
+
+        def decide() -> None:
+            if journal.state.mandate.manufacturer and journal.state.stance != "stood-down":
+                from locum.rounds import cra
+
+                cra.watch(journal, self._scan(cra.shipped(journal)).findings)
+
+        journal.update(decide)
+
     def _show(self) -> None:
         journal = self.journal
+        if journal.written:
+            self._watch()
         if host := journal.site.host:
             from locum.rounds import upkeep
 

@@ -77,8 +77,11 @@ class Activity(Struct, frozen=True, kw_only=True):
 
 
 class Feed(Struct, frozen=True):
+    """A first reading is bounded. If it stopped short, what happened before `cut` may be missing."""
+
     activities: list[Activity]
     cursor: str
+    cut: datetime | None = None
 
 
 class Identified(Record, frozen=True, kw_only=True, tag="identified"):

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 from collections.abc import Sequence
 from functools import cache
@@ -23,6 +24,8 @@ class _Pin(NamedTuple):
     oldest: tuple[int, ...]
     asks_version: str = "--version"
 
+
+UNSOLVABLE = 3
 
 _NODE = _Pin("nodejs=22", (20,))
 _PINS = {
@@ -92,34 +95,10 @@ def install(specs: Sequence[str]) -> Path:
 
 
 def _fetch(specs: list[str], draft: Path, prefix: Path) -> None:
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    import rattler
-    from rattler import exceptions
-
-    async def fetch() -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            specs,
-            gateway=rattler.Gateway(cache_dir=folders.cache("conda", "index")),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(
-            records,
-            draft,
-            cache_dir=folders.cache("conda", "packages"),
-            alternative_target_prefix=prefix,
-            execute_link_scripts=False,
-            show_progress=False,
-        )
-
+    command = [sys.executable, "-P", "-m", "locum.system.conda", str(draft), str(prefix), *specs]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     names = ", ".join(specs)
-    try:
-        # The caller's thread may already be running an event loop.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, fetch()).result()
-    except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
-        raise BadInput(f"conda-forge cannot supply {names} for this machine", str(error).strip()) from error
-    except Exception as error:  # rattler's errors have no common base
-        raise Outage(f"{names} could not be installed from conda-forge", str(error).strip()) from error
+    if done.returncode == UNSOLVABLE:
+        raise BadInput(f"conda-forge cannot supply {names} for this machine", done.stderr.strip())
+    if done.returncode:
+        raise Outage(f"{names} could not be installed from conda-forge", done.stderr.strip())
