@@ -10,8 +10,6 @@ from locum.rules.text import one_line, some
 if TYPE_CHECKING:
     from locum.rounds.explaining import Explanation
 
-_FINDINGS = {"plan": "Plan", "red": "Before the change", "green": "After the revert", "explanation": "Explanation"}
-
 
 def explain(case: str, directory: Directory = HERE, as_json: Json = False) -> None:
     """Tell a case's story, with its evidence."""
@@ -41,6 +39,8 @@ def _show(told: "Explanation") -> None:
             ("proof", f"{proof['id']}: {proof['proof']}; {proof.get('reason') or some(proof['tests'])}")
             for proof in told.proofs
         ),
+        *((role, ", ".join(names)) for role, names in told.people.items()),
+        *told.links.items(),
         ("next", case.action),
     ]
     table([(name, one_line(value, 600)) for name, value in facts if value])
@@ -53,7 +53,10 @@ def _show(told: "Explanation") -> None:
             show_checks(checks)
     texts = {
         "Report": told.report,
-        **{name: told.findings.get(key) for key, name in _FINDINGS.items()},
+        "Plan": told.findings.get("plan"),
+        "Before the change": told.red,
+        "After the change": told.green,
+        "Explanation": told.findings.get("explanation"),
         "Detail": told.output,
     }
     for heading, text in texts.items():

@@ -1,5 +1,6 @@
 """Ledger entries in words."""
 
+from locum.rules import community, forge
 from locum.rules import events as ev
 from locum.rules.state import State
 from locum.rules.text import count, some
@@ -28,7 +29,13 @@ def headline(state: State, event: ev.Event) -> str | None:
 def sentence(event: ev.Event) -> str:
     if isinstance(event, ev.Act):
         return f"{event.by} {_deed(event)} ({event.route})" + (f": {event.reason}" if event.reason else "")
-    return _casework(event) or _effect(event)
+    return _casework(event) or _effect(event) or _surroundings(event)
+
+
+def ending(intent: ev.Releasing, result: ev.Released) -> str:
+    """A release's result, for a reader who has not seen its beginning."""
+    what = f"The {intent.purpose} of {some(intent.cases) or intent.commit[:10]}"
+    return f"{what} {_ENDINGS[result.verdict]}: {result.reason}"
 
 
 def _deed(act: ev.Act) -> str:
@@ -41,6 +48,16 @@ def _deed(act: ev.Act) -> str:
             return "reported it"
         case ev.Resumed():
             return "lifted the hold"
+        case ev.Held():
+            return "put Locum on hold"
+        case ev.Left():
+            return "handed over"
+        case ev.Declined():
+            return "closed it for good"
+        case ev.Deployed():
+            return f"deployed {act.commit[:10]}"
+        case ev.Stopped():
+            return "stopped the service"
     return str(act.__struct_config__.tag)
 
 
@@ -80,4 +97,16 @@ def _effect(event: ev.Event) -> str:
             return f"Began releasing {event.commit[:10]}"
         case ev.Released():
             return f"The release {_ENDINGS[event.verdict]}: {event.reason}"
+    return ""
+
+
+def _surroundings(event: ev.Event) -> str:
+    match event:
+        case ev.Turned():
+            return f"Locum is {event.stance}: {event.reason}"
+        case forge.Stalled():
+            return f"The forge would not merge it yet: {event.reason}"
+        case community.Examined():
+            broken = some([part.part for part in event.broken])
+            return f"Examined {event.commit[:10]}: " + (f"{broken} needs repair" if broken else "nothing needs repair")
     return ""
