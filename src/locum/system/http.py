@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Any
@@ -11,9 +11,10 @@ import httpx
 import stamina
 
 from locum.rules.errors import Outage
+from locum.system import tally
 
 MAX_REPLY = 64 << 20
-_PASSING = {429, 500, 502, 503, 504}
+_PASSING = (429, 500, 502, 503, 504)
 
 stamina.instrumentation.set_on_retry_hooks([])
 
@@ -56,6 +57,7 @@ def request(
     limit: int = MAX_REPLY,
     attempts: int = 3,
     follow: bool = True,
+    passing: Collection[int] = _PASSING,
 ) -> Reply:
     """Any status but a passing fault is the caller's to judge. With `into`, the body goes to that file.
 
@@ -66,7 +68,7 @@ def request(
         for attempt in stamina.retry_context((httpx.TransportError, _TryAgain), attempts=attempts, timeout=None):
             call = client().stream(method, url, headers=headers, json=json, content=content, follow_redirects=follow)
             with attempt, call as response:
-                if response.status_code in _PASSING:
+                if response.status_code in passing:
                     raise _TryAgain(f"status {response.status_code}")
                 chunks: list[bytes] = []
                 if into:
@@ -82,6 +84,7 @@ def _drain(chunks: Iterable[bytes], write: Callable[[bytes], object], limit: int
     size = 0
     for chunk in chunks:
         size += len(chunk)
+        tally.add("network-bytes", len(chunk))
         if size > limit:
             raise Outage(f"{url} sent more than the limit of {limit >> 20} MiB")
         write(chunk)

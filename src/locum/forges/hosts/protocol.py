@@ -2,6 +2,7 @@
 
 A call that fails raises: a failed look-up is never an empty result. Reads wait out rate limits and are retried.
 A call that creates something is sent once, so its caller looks before it tries again. Text is taken only as `Quiet`.
+What is not there, or no longer, raises `api.Missing`, which is a BadInput.
 """
 
 from collections.abc import Collection, Iterator, Mapping
@@ -137,6 +138,9 @@ class Host(Protocol):
         is_open: bool | None = None,
     ) -> None:
         """Safe to repeat. Other people's labels stay."""
+
+    def ensure_labels(self, names: Collection[str]) -> None:
+        """Makes those that the project lacks, so that people can pick them."""
 
     def notes(self, item: Item) -> Iterator[Note]: ...
 
