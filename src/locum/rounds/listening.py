@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import datetime
 
+from locum.forges.hosts.api import Missing
 from locum.forges.hosts.protocol import Host
 from locum.forges.protocol import Branches
 from locum.rounds import mainline
@@ -52,8 +54,10 @@ class Listener:
         if feed.cut and not self._state.left:
             self._life = (min(feed.cut, self._now), "unknown, as the forge shows nothing older")
         for activity in feed.activities:
-            if not self._is_our_own(activity):
-                self._heed(activity)
+            # Its issue may have been deleted since.
+            with suppress(Missing):
+                if not self._is_our_own(activity):
+                    self._heed(activity)
             if self._moves_default(activity):
                 self._tip = activity.commit
         life, who = self._life or (None, "")
@@ -71,13 +75,13 @@ class Listener:
             was_an_order = True
             if activity.item:
                 self._replies.append(forge.Reply(activity.item, f"Not done: {refusal.message}."))
-        self._follow(activity, order)
         if person and mandate.is_maintainer(person) and not was_an_order:
             self._vouch(activity)
             if not (self._state.left_at and activity.at <= self._state.left_at):
                 # The feed's own dates are believed only the first time.
                 at = self._now if self._state.board.cursor else min(activity.at, self._now)
                 self._life = max(self._life or (at, person), (at, person))
+        self._follow(activity, order)
 
     def _obey(self, activity: Activity, order: Order) -> bool:
         state = self._state

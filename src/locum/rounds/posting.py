@@ -10,6 +10,7 @@ from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import TypeVar
 
+from locum.forges.hosts.api import Missing
 from locum.forges.hosts.protocol import Host, NewIssue
 from locum.forges.protocol import branch_of
 from locum.rounds import papers, status
@@ -49,15 +50,28 @@ class Desk:
         cases = [case for case in state.cases.values() if self._is_shown(case)]
         views = {view.id: view for view in status.views(self._journal, cases)}
         for case in cases:
-            self._show_issue(case, views[case.id])
+            with self._unless_deleted(f"issue:{case.id}"):
+                self._show_issue(case, views[case.id])
         for keyed in {
             case.keyed.change.head: case.keyed for case in cases if case.keyed and _is_offered(case)
         }.values():
             if self._journal.branches.tips.get(branch_of(keyed)) == keyed.change.head:
-                self._show_request(keyed, [views[step.case] for step in keyed.change.steps if step.case in views])
+                with self._unless_deleted(f"branch:{branch_of(keyed)}"):
+                    self._show_request(keyed, [views[step.case] for step in keyed.change.steps if step.case in views])
         self._withdraw_requests()
         for number, reply in enumerate(state.board.replies):
-            self._note(f"reply:{number}", reply.item, reply.text)
+            with self._unless_deleted(f"reply:{number}"):
+                self._note(f"reply:{number}", reply.item, reply.text)
+
+    @contextmanager
+    def _unless_deleted(self, key: str) -> Iterator[None]:
+        """What a person has deleted is left so."""
+        try:
+            yield
+        except Missing:
+            if not (self._known(key) or key.startswith("reply:")):
+                raise
+            self._post(key, CLOSED)
 
     def _is_shown(self, case: Case) -> bool:
         if known := self._known(f"issue:{case.id}"):
@@ -153,8 +167,9 @@ class Desk:
             if branch == key or known.shows == CLOSED or branch in offered or not known.item:
                 continue
             ours = branch not in tips or tips[branch] in state.keyed
-            if ours and self._host.request(known.item.number).state == "open":
-                self._host.edit(known.item, is_open=False)
+            with self._unless_deleted(key):
+                if ours and self._host.request(known.item.number).state == "open":
+                    self._host.edit(known.item, is_open=False)
             self._post(key, CLOSED, known.item, known.url)
 
     def _note(self, key: str, item: Item, text: str) -> None:
