@@ -86,7 +86,7 @@ def compare(options, folder, env):
     locum = Path(sys.executable).with_name("locum")
     rows = []
     print(f"{'':48} {'locum: wall, CPU, MB':>18} | {'cold':>18} | {'osv-scanner':>18} | times faster")
-    for expected in sorted((SHARED / "lockfiles-expected").glob(f"*{options.only}*.json")):
+    for expected in sorted((SHARED / "lockfiles-expected").glob(f"*{options.only}?*")):
         about = json.loads(expected.read_text())
         lock = SHARED / about["lockfile"]
         ours = [locum, "scan", "--json", lock]
@@ -157,7 +157,7 @@ class Service(BaseHTTPRequestHandler):
 
 def audit(options, folder, env):
     ThreadingHTTPServer.request_queue_size = 256
-    for expected in sorted((SHARED / "lockfiles-expected").glob(f"*{options.only}*uv.lock.json")):
+    for expected in sorted((SHARED / "lockfiles-expected").glob(f"*{options.only}?*uv.lock.json")):
         about = json.loads(expected.read_text())
         source = (SHARED / about["lockfile"]).parent
         with ThreadingHTTPServer(("127.0.0.1", 0), Service) as server:

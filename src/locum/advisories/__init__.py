@@ -47,6 +47,10 @@ class Advisories:
         said = (*(feed.warning for feed in (*self._osv.values(), *self._optional)), *self._optional.values())
         return tuple(filter(None, said))
 
+    def catalogue_day(self) -> str | None:
+        """The day of the KEV catalogue. Raises if it cannot be had."""
+        return self._kev.ask(lambda index: index.date)
+
     def findings(self, package: Package) -> list[Finding]:
         """One for each flaw in this version, whether or not any lock holds it."""
         found = self._feed(package.ecosystem).ask(partial(_flaws, package))

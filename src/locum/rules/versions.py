@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +40,7 @@ def commit_time(version: str) -> datetime | None:
     """When the commit behind a Go pseudo-version was made. None for any other version."""
     match = _PSEUDO.search(version)
     try:
-        return datetime.strptime(match[1], "%Y%m%d%H%M%S").replace(tzinfo=UTC) if match else None
+        return datetime.fromisoformat(f"{match[1][:8]}T{match[1][8:]}Z") if match else None
     except ValueError:
         return None
 
