@@ -4,20 +4,26 @@ import os
 import re
 from datetime import date, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from locum.rounds.fitting import paths, people, wording
+from locum.rounds.fitting.forge import with_logins
 from locum.rounds.fitting.parts import parts
 from locum.rounds.fitting.tree import Tree
 from locum.rounds.fitting.trial import Trial, try_parts
 from locum.rounds.fitting.wording import Fitting
 from locum.rules import mandate_text
 from locum.rules.errors import BadInput
-from locum.rules.mandate import MANDATE_PATH, Keys
+from locum.rules.forge import Forge
+from locum.rules.mandate import MANDATE_PATH, Keys, Mandate
 from locum.system import signing
 from locum.system.git import Git
+
+if TYPE_CHECKING:
+    from locum.rounds.pipelines import Pipeline
 
 TERM = timedelta(days=183)
 
@@ -31,12 +37,17 @@ class Pair(Struct, frozen=True):
 
 
 class Written(Struct, frozen=True):
-    """`found` and `pair` are None when a mandate that was already there has only been tried."""
+    """`found` and `pair` are None when the mandate was there already. `table` is the [forge] table that it lacks."""
 
     mandate: str
     found: Fitting | None
     pair: Pair | None
     trials: tuple[Trial, ...] = ()
+    pipeline: "Pipeline | None" = None
+    table: str | None = None
+
+    def read(self) -> Mandate:
+        return mandate_text.parse(mandate_text.decode(Path(self.mandate).read_bytes()))
 
 
 def fit(git: Git, commit: str, *, steward: str, keys: Keys, today: date) -> str:
@@ -44,7 +55,7 @@ def fit(git: Git, commit: str, *, steward: str, keys: Keys, today: date) -> str:
     return wording.mandate(_survey(git, commit, steward, today), keys)
 
 
-def initialise(folder: Path, today: date) -> Written:
+def initialise(folder: Path, today: date, forge: Forge | None = None) -> Written:
     """Writes the mandate at the top of the repository, and the private keys in Locum's home."""
     git = repository_at(folder)
     if existing := mandate_in(git.path):
@@ -53,6 +64,8 @@ def initialise(folder: Path, today: date) -> Written:
             "Edit it and run `locum init --try`, or move it away to start again. `locum keys` replaces lost keys.",
         )
     found = _survey(git, "HEAD", _user(git), today)
+    if forge:
+        found = replace(found, forge=forge, maintainers=[with_logins(person, forge) for person in found.maintainers])
     pair = make_pair()
     with (git.path / MANDATE_PATH).open("x", encoding="utf-8") as file:
         file.write(wording.mandate(found, pair.keys))
@@ -61,11 +74,16 @@ def initialise(folder: Path, today: date) -> Written:
 
 def initialise_and_try(folder: Path, today: date) -> Written:
     """A mandate that is there already is tried as it stands, so that it can be edited and tried again."""
-    git = repository_at(folder)
-    existing = mandate_in(git.path)
-    written = Written(str(existing), None, None) if existing else initialise(folder, today)
-    mandate = mandate_text.parse(mandate_text.decode(Path(written.mandate).read_bytes()))
-    return replace(written, trials=tuple(try_parts(git, mandate)))
+    return tried(initialise_once(folder, today))
+
+
+def initialise_once(folder: Path, today: date, forge: Forge | None = None) -> Written:
+    existing = mandate_in(repository_at(folder).path)
+    return Written(str(existing), None, None) if existing else initialise(folder, today, forge)
+
+
+def tried(written: Written) -> Written:
+    return replace(written, trials=tuple(try_parts(repository_at(Path(written.mandate).parent), written.read())))
 
 
 def make_pair() -> Pair:

@@ -53,6 +53,10 @@ class _Signature(Struct, frozen=True):
         return set(filter(is_address, addresses)) | names - _SHARED_NAMES
 
 
+def is_bot(name: str, address: str) -> bool:
+    return not _Signature(name, address, address).is_person
+
+
 def is_address(text: str) -> bool:
     try:
         return text.isprintable() and len(msgspec.convert(text, Person)) <= 254

@@ -7,6 +7,7 @@ from datetime import date
 from msgspec import Struct, structs
 
 from locum.rounds.fitting.people import Maintainer
+from locum.rules.forge import Forge
 from locum.rules.mandate import Keys, Project
 from locum.rules.text import count, one_line
 
@@ -39,6 +40,7 @@ class Fitting(Struct, frozen=True, kw_only=True):
     until: date
     never: dict[str, tuple[str, ...]]
     parts: dict[str, Project]
+    forge: Forge | None = None
 
 
 def mandate(fitting: Fitting, keys: Keys) -> str:
@@ -69,6 +71,7 @@ def mandate(fitting: Fitting, keys: Keys) -> str:
         *([_entry(*clause) for clause in fitting.never.items()] or ['# secrets = ["config/private/**"]']),
         "",
         *(line for name, project in fitting.parts.items() for line in _part(name, project)),
+        *(["# Its token comes from LOCUM_FORGE_TOKEN.", forge_table(fitting.forge), ""] if fitting.forge else []),
         "# Public keys. The private ones stay in LOCUM_HOME on the machine that made them.",
         keys_table(keys),
     ]
@@ -77,6 +80,10 @@ def mandate(fitting: Fitting, keys: Keys) -> str:
 
 def keys_table(keys: Keys) -> str:
     return "\n".join(["[keys]", _entry("ledger", keys.ledger), _entry("witness", keys.witness)])
+
+
+def forge_table(forge: Forge) -> str:
+    return "\n".join(["[forge]", *(_entry(key, getattr(forge, key)) for key in ("kind", "url", "project"))])
 
 
 def _maintainer(person: Maintainer) -> str:

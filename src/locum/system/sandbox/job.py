@@ -12,8 +12,8 @@ from locum.rules.mandate import Project, duration
 from locum.system import toolbox
 from locum.system.checkout import HOME, OBJECTS, OUT, TREE, Checkout
 from locum.system.sandbox import Finished, caches, running, selftest, services
-from locum.system.sandbox.running import MAX_OUTPUT, Running
-from locum.system.sandbox.walls import Walls
+from locum.system.sandbox.running import MAX_OUTPUT, Engine, Running
+from locum.system.sandbox.walls import SCRATCH, Walls
 
 if TYPE_CHECKING:
     from locum.system.sandbox.network import Network
@@ -72,9 +72,11 @@ class Job:
 
     @contextmanager
     def started(self) -> Iterator[tuple[Running, "Network | None"]]:
-        selftest.require()
+        engine = selftest.require()
+        if self.sealed and engine == "sandlock":
+            raise Outage("a released service needs bubblewrap, which cannot start here")
         with ExitStack() as stack:
-            walls = self._walls(stack)
+            walls = self._walls(stack, engine)
             place = self.project.path if self.cwd is None else self.cwd
             walls.env |= caches.for_pnpm(self.checkout, place)
             words = ("sh", "-c", self.command) if isinstance(self.command, str) else self.command
@@ -85,12 +87,15 @@ class Job:
                 from locum.system.sandbox.network import Network
 
                 network = Network(self.hosts, stack, indexes=not self.sealed)
+                if engine == "sandlock":
+                    network.share(walls)
+                else:
+                    command = network.launcher(dials=self.sealed) + command
                 network.furnish(walls)
-                command = network.launcher(dials=self.sealed) + command
             walls.env |= {**self.project.env, **self.env}
-            keep = [network.inner_end.fileno()] if network else []
-            sandbox = stack.enter_context(running.start(walls, command, self.stdin, keep))
-            if network:
+            keep = [network.inner_end.fileno()] if network and engine == "bubblewrap" else []
+            sandbox = stack.enter_context(running.start(walls, command, self.stdin, keep, engine))
+            if network and keep:
                 network.open()
             yield sandbox, network
 
@@ -98,8 +103,10 @@ class Job:
     def _services(self) -> Sequence[str]:
         return self.project.services if self.services else ()
 
-    def _walls(self, stack: ExitStack) -> Walls:
+    def _walls(self, stack: ExitStack, engine: Engine) -> Walls:
         walls = Walls(self.hide, self.project.memory_mb)
+        if engine == "sandlock":
+            walls.scratch = SCRATCH
         walls.show(self.checkout.tree, TREE, writable=not (self.read_only or self.sealed))
         if self.sealed:
             caches.furnish_sealed(walls, self.checkout)

@@ -34,6 +34,7 @@ class Network:
         self._settings = settings.read(indexes=indexes)
         self._listed = {*map(_listed, hosts), *self._settings.endpoints}
         self._proxy = Proxy(self._listed)
+        self._address = _PROXY
         self._stack = stack
         self._dialling = threading.Lock()
         self._channel, self.inner_end = map(stack.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET))
@@ -49,15 +50,23 @@ class Network:
 
     def furnish(self, walls: Walls) -> None:
         proxies = dict.fromkeys(
-            ("HTTP_PROXY", "HTTPS_PROXY", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), f"http://{_PROXY}"
+            ("HTTP_PROXY", "HTTPS_PROXY", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), f"http://{self._address}"
         )
         proxies["NO_PROXY"] = "localhost,127.0.0.1,::1"
         walls.env |= self._settings.env | proxies | {name.lower(): proxies[name] for name in proxies if name[0] != "Y"}
-        java = " ".join(f"-D{s}.proxyHost={_PROXY.host} -D{s}.proxyPort={_PROXY.port}" for s in ("http", "https"))
+        host, port = self._address
+        java = " ".join(f"-D{s}.proxyHost={host} -D{s}.proxyPort={port}" for s in ("http", "https"))
         walls.env |= {"NODE_USE_ENV_PROXY": "1", "MAVEN_OPTS": java, "GRADLE_OPTS": java}
         walls.files |= self._settings.files | {_LAUNCHER: Path(__file__).with_name("launcher.py").read_bytes()}
         walls.files["/etc/hosts"] += "".join(f"{address} {name}\n" for name, address in self._names.items()).encode()
         walls.offer(self._settings.folders)
+
+    def share(self, walls: Walls) -> None:
+        """For a sandbox on the machine's own network, in place of `launcher` and `open`. Call it before `furnish`."""
+        listener = socket.create_server((_PROXY.host, 0), backlog=1024)
+        self._address = Endpoint(*listener.getsockname())
+        self._stack.enter_context(relay.serving(listener, self._proxy.handle, _MOST_CONNECTIONS))
+        walls.open_ports |= {self._address.port, *(one.port for one in self._listed if one.is_loopback)}
 
     def launcher(self, *, dials: bool) -> list[str]:
         doors = ",".join(f"{host} {port}" for host, port in (_PROXY, *self._doors))

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from locum.system import tally
+
 _CHUNK = 1 << 16
 
 
@@ -49,6 +51,7 @@ def pour(source: socket.socket, sink: socket.socket) -> None:
     try:
         while chunk := source.recv(_CHUNK):
             sink.sendall(chunk)
+            tally.add("network-bytes", len(chunk))
         sink.shutdown(socket.SHUT_WR)
     except OSError:
         _shut(source, socket.SHUT_RDWR)

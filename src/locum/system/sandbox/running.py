@@ -1,8 +1,10 @@
 """A sandbox from its start to its end."""
 
+import json
 import os
 import selectors
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,6 +18,7 @@ from locum.system import toolbox
 from locum.system.sandbox.walls import Walls
 
 Limit = Literal["time", "memory", "output"]
+Engine = Literal["bubblewrap", "sandlock"]
 
 MAX_OUTPUT = 64 << 20
 _GLANCE = 0.2
@@ -25,6 +28,7 @@ _GLANCE = 0.2
 class Running:
     process: subprocess.Popen[bytes]
     reports: int
+    engine: Engine
 
     def watch(
         self, out: Callable[[bytes], object], err: Callable[[bytes], object], check: Callable[[], Limit | None]
@@ -66,7 +70,10 @@ class Running:
         return total(lambda member: member.memory_info().rss) > megabytes and total(_fair_share) > megabytes
 
     def kill(self) -> None:
-        if self.process.poll() is None:
+        if self.engine == "sandlock":
+            self.process.terminate()
+            self.process.wait()
+        elif self.process.poll() is None:
             # Ending init ends every process inside, and bubblewrap waits for that.
             for init in self.members()[:1]:
                 with suppress(psutil.Error, subprocess.TimeoutExpired):
@@ -108,7 +115,9 @@ def limits(
 
 
 @contextmanager
-def start(walls: Walls, command: Sequence[str], stdin: bytes = b"", keep: Sequence[int] = ()) -> Iterator[Running]:
+def start(
+    walls: Walls, command: Sequence[str], stdin: bytes = b"", keep: Sequence[int] = (), engine: Engine = "bubblewrap"
+) -> Iterator[Running]:
     """The sandbox ends with the block, or with the thread that started it."""
     with ExitStack() as stack:
         passed = list(keep)
@@ -127,11 +136,18 @@ def start(walls: Walls, command: Sequence[str], stdin: bytes = b"", keep: Sequen
         arguments = list(walls.arguments(descriptor_of))
         if any("\0" in word for word in (*arguments, *command)):
             raise BadInput("a command, path or variable for the sandbox holds a NUL character")
-        packed = descriptor_of(b"".join(os.fsencode(word) + b"\0" for word in arguments))
         reports = descriptor_of(b"")
+        if engine == "sandlock":
+            from locum.system.sandbox import fence
+
+            policy = descriptor_of(json.dumps(fence.build(walls, stack)).encode())
+            program = [sys.executable, "-I", str(fence.SUPERVISOR), str(policy), str(reports)]
+        else:
+            packed = descriptor_of(b"".join(os.fsencode(word) + b"\0" for word in arguments))
+            program = [str(toolbox.program("bwrap")), "--json-status-fd", str(reports), "--args", str(packed), "--"]
         try:
             process = subprocess.Popen(
-                [toolbox.program("bwrap"), "--json-status-fd", str(reports), "--args", str(packed), "--", *command],
+                [*program, *command],
                 stdin=in_memory(stdin),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -141,6 +157,6 @@ def start(walls: Walls, command: Sequence[str], stdin: bytes = b"", keep: Sequen
             )
         except OSError as error:
             raise Outage(f"the sandbox could not be started: {error.strerror}") from error
-        running = Running(stack.enter_context(process), reports)
+        running = Running(stack.enter_context(process), reports, engine)
         stack.callback(running.kill)
         yield running

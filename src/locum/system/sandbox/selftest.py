@@ -5,12 +5,14 @@ import secrets
 import socket
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 
 from locum.rules.errors import BadInput, Outage
 from locum.system import folders
 from locum.system.checkout import OUT, TREE
 from locum.system.sandbox import Check, running
+from locum.system.sandbox.running import Engine
 from locum.system.sandbox.toolchains import PYTHON
 from locum.system.sandbox.walls import Walls
 
@@ -19,6 +21,10 @@ _HOW_TO_GET_ONE = (
     "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`. In Docker, start the container with `--privileged`. "
     "On macOS or Windows, use a Linux virtual machine or WSL 2."
 )
+_STARTS = {
+    "bubblewrap": "code runs, with a folder and a loopback of its own",
+    "sandlock": "code runs under sandlock, the weaker sandbox, because bubblewrap cannot start",
+}
 # It prints the name of everything that worked.
 _PROBE = f"""
 import sys
@@ -47,16 +53,33 @@ for what, attempt in dict(
 
 
 @cache
-def require() -> None:
-    if failed := next((check for check in run() if not check.passed), None):
+def require() -> Engine:
+    engine, checks = _choose()
+    if failed := next((check for check in checks if not check.passed), None):
         raise Outage(f"there is no working sandbox, so no project code was run: {failed.reason}", failed.hint)
+    return engine
 
 
 def run() -> list[Check]:
+    return _choose()[1]
+
+
+def _choose() -> tuple[Engine, list[Check]]:
+    """Under sandlock, code can change the permissions of files that it cannot read, so the machine must not last."""
+    checks = _run("bubblewrap")
+    if checks[0].passed or sys.platform != "linux" or os.environ.get("LOCUM_THROWAWAY") != "true":
+        return "bubblewrap", checks
+    weaker = _run("sandlock")
+    if not weaker[0].passed:
+        weaker[0] = replace(weaker[0], reason=f"{checks[0].reason}; and with sandlock: {weaker[0].reason}")
+    return "sandlock", weaker
+
+
+def _run(engine: Engine) -> list[Check]:
     if sys.platform != "linux":
         return [Check("starts", False, "bubblewrap runs only on Linux", _HOW_TO_GET_ONE)]
     try:
-        worked = _probe()
+        worked = _probe(engine)
     except (Outage, BadInput) as error:
         return [Check("starts", False, error.message, error.hint)]
 
@@ -65,7 +88,7 @@ def run() -> list[Check]:
         return Check(name, not leaks, f"{what} {'can' if leaks else 'cannot'} be reached", _HOW_TO_GET_ONE * leaks)
 
     return [
-        Check("starts", True, "code runs, with a folder and a loopback of its own"),
+        Check("starts", True, _STARTS[engine]),
         closed("files", "files outside the checkout", "read", "masked", "write"),
         closed("tcp", "the machine's TCP ports", "tcp"),
         closed("udp", "the machine's UDP ports", "delivered"),
@@ -73,7 +96,7 @@ def run() -> list[Check]:
     ]
 
 
-def _probe() -> set[str]:
+def _probe(engine: Engine) -> set[str]:
     with folders.scratch("selftest") as folder, ExitStack() as stack:
         key = folder / "tree/private/key"
         key.parent.mkdir(parents=True)
@@ -93,7 +116,8 @@ def _probe() -> set[str]:
         walls.show(folder / "out", OUT, writable=True)
         ports = (str(server.getsockname()[1]) for server in (tcp, udp))
         out, err = bytearray(), bytearray()
-        with running.start(walls, [str(PYTHON), "-ISBc", _PROBE, str(key), *ports, path, name]) as probe:
+        command = [str(PYTHON), "-ISBc", _PROBE, str(key), *ports, path, name]
+        with running.start(walls, command, engine=engine) as probe:
             probe.watch(out.extend, err.extend, running.limits(probe, 60, 1024))
         worked = set(out.decode().split())
         if probe.process.returncode or "inside" not in worked:

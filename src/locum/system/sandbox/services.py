@@ -29,7 +29,7 @@ _KNOWN = {
         "18",
         5432,
         '"$bin/initdb" --pgdata="$own/data" --username=postgres --auth=trust --encoding=UTF8 --no-sync && '
-        '"$bin/pg_ctl" start --wait --pgdata="$own/data" --options="-F -p 5432 -k /tmp" && '
+        '"$bin/pg_ctl" start --wait --pgdata="$own/data" --options="-F -p 5432 -k $TMPDIR" && '
         '{ [ "$user" = postgres ] || "$bin/createuser" -U postgres --superuser -- "$user"; } && '
         '{ [ "$database" = postgres ] || "$bin/createdb" -U postgres --owner="$user" -- "$database"; }',
         ("psql", "createdb", "createuser", "dropdb", "pg_dump", "pg_restore", "pg_isready"),
@@ -58,7 +58,7 @@ def furnish(walls: Walls, project: Project) -> list[str]:
         walls.env |= {"PGHOST": "127.0.0.1", "PGUSER": user, "PGDATABASE": database}
     known, others = [], []
     for number, entry in enumerate(project.services, 1):
-        log = f"/tmp/service-{number}.log"  # noqa: S108
+        log = f"{walls.scratch}/service-{number}.log"
         complain = f'{{ echo "locum: service {number} exited with $?"; tail -n 10 {log}; }} >&2'
         if named := _NAMED.fullmatch(entry):
             service = _KNOWN[named[1]]
@@ -69,7 +69,7 @@ def furnish(walls: Walls, project: Project) -> list[str]:
             script = f"own=$(mktemp -d) && {service.script}"
             # The project's variables and programs could lead it to run the project's code.
             env = ("PATH=/usr/bin:/bin", "LANG=C.UTF-8", f"bin={prefix}/bin", f"user={user}", f"database={database}")
-            command = shlex.join(("/usr/bin/env", "-i", *env, "sh", "-c", script))
+            command = shlex.join(("/usr/bin/env", "-i", *env, f"TMPDIR={walls.scratch}", "sh", "-c", script))
             known.append(f"{command} </dev/null >{log} 2>&1 || {{ {complain}; exit 1; }}")
         else:
             others.append(f"( (sh -c {shlex.quote(entry)} </dev/null >{log} 2>&1 || {complain}) & )")

@@ -9,6 +9,9 @@ from locum.system import folders
 from locum.system.checkout import HOME
 from locum.system.sandbox import syscalls, toolchains
 
+# In place of /tmp, for a sandbox that cannot have one of its own.
+SCRATCH = "/locum/tmp"
+
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
     *("--clearenv", "--die-with-parent", "--new-session", "--hostname", "locum"),
@@ -35,12 +38,16 @@ class Walls:
     """Nothing of the machine is inside unless it is added here. Later variables win."""
 
     def __init__(self, hide: Sequence[Path], memory_mb: int) -> None:
+        self.scratch = "/tmp"  # noqa: S108
         home = Path.home().resolve()
         self._secret = [path.resolve() for path in (folders.home(), folders.cache(), folders.state(), *hide)]
         cargo = Path(os.environ.get("CARGO_HOME") or home).resolve()
         self._hidden = [*self._secret, home, cargo, Path("/usr/etc"), Path("/usr/local/etc"), Path("/usr/src")]
         self._scratch_size = str(memory_mb << 20)
-        self._binds: dict[PurePosixPath, tuple[str, Path]] = {}
+        # Whether each can be written, and where it really is.
+        self.binds: dict[PurePosixPath, tuple[bool, Path]] = {}
+        # Those of the machine's loopback that stay open where the sandbox has none of its own.
+        self.open_ports: set[int] = set()
         self.links: dict[str, Path] = {}
         self.overlays: list[str] = []
         self.files = dict(_FILES)
@@ -65,7 +72,7 @@ class Walls:
         self.env = {"PATH": ":".join(found.path), "HOME": HOME, "USER": "locum", "LANG": "C.UTF-8", "TERM": "dumb"}
 
     def show(self, source: Path, inside: str | None = None, *, writable: bool = False) -> None:
-        self._binds[PurePosixPath(inside or source)] = ("--bind" if writable else "--ro-bind", source.resolve())
+        self.binds[PurePosixPath(inside or source)] = (writable, source.resolve())
 
     def offer(self, paths: Iterable[Path], *, anywhere: bool = False) -> None:
         """Shows what was found on the machine and not asked for, unless it lies in something secret."""
@@ -73,7 +80,7 @@ class Walls:
         for path in paths:
             real = path.resolve()
             secret = not real.is_relative_to(tools) and any(map(real.is_relative_to, self._secret))
-            shown = any(real == path and path.is_relative_to(inside) for inside in self._binds)
+            shown = any(real == path and path.is_relative_to(inside) for inside in self.binds)
             if (anywhere or not secret) and not shown and not Path.home().resolve().is_relative_to(real):
                 self.show(path)
                 self._hidden += [real / part for part in _PRIVATE_PARTS]
@@ -92,12 +99,12 @@ class Walls:
             yield from ("--symlink", str(target), path)
 
         # From the outside in, so that a toolchain shows through a hidden home, and a secret in a toolchain does not.
-        masks = dict(self._masks())
-        for inside in sorted({*masks, *self._binds}, key=lambda path: path.parts):
-            if inside in self._binds:
+        masks = dict(self.masks())
+        for inside in sorted({*masks, *self.binds}, key=lambda path: path.parts):
+            if inside in self.binds:
                 self._refuse_links_to(inside)
-                kind, source = self._binds[inside]
-                yield from (kind, str(source), str(inside))
+                writable, source = self.binds[inside]
+                yield from ("--bind" if writable else "--ro-bind", str(source), str(inside))
             elif masks[inside].is_dir():
                 yield from ("--tmpfs", str(inside))
             else:
@@ -107,9 +114,9 @@ class Walls:
         for name, value in self.env.items():
             yield from ("--setenv", name, value)
 
-    def _masks(self) -> Iterator[tuple[PurePosixPath, Path]]:
+    def masks(self) -> Iterator[tuple[PurePosixPath, Path]]:
         present = [path for path in set(self._hidden) if os.access(path, os.F_OK) and not path.is_symlink()]
-        for inside, (_, source) in self._binds.items():
+        for inside, (_, source) in self.binds.items():
             within = [path for path in present if str(path).startswith(f"{source}/")]
             for path in within:
                 if not any(other in within for other in path.parents):
@@ -118,8 +125,7 @@ class Walls:
     def _refuse_links_to(self, inside: PurePosixPath) -> None:
         """bubblewrap would follow a link in the checkout while it can still see the whole machine."""
         for outer in inside.parents:
-            kind, source = self._binds.get(outer, ("", Path()))
-            if kind and outer.is_relative_to("/locum"):
-                place = source / inside.relative_to(outer)
+            if outer in self.binds and outer.is_relative_to("/locum"):
+                place = self.binds[outer][1] / inside.relative_to(outer)
                 if place.resolve() != place:
                     raise Refusal("sandbox", f"{inside.relative_to(outer)} is a link, so nothing can be mounted there")
