@@ -1,4 +1,4 @@
-"""The abandoned original of a project. It is only ever read, and with no credential of any kind."""
+"""The abandoned original of a project. It is only ever read, and is never sent a password or token."""
 
 import os
 import re
@@ -22,6 +22,7 @@ _ANONYMOUS = {
     "SSH_ASKPASS": "",
     "GIT_CONFIG_PARAMETERS": "",
 }
+_SETTINGS = ("safe.directory=*", "http.lowSpeedLimit=1", "http.lowSpeedTime=60")
 _REQUEST = re.compile(r"refs/(pull|merge-requests)/(\d{1,9})/head")
 # How each forge names a request in the commit that merges or squashes it.
 _MERGED = {
@@ -106,7 +107,7 @@ class Original:
         return "git"
 
     def _read(self, *args: str) -> str:
-        done = self._clone.attempt("-c", "safe.directory=*", *args, env=_ANONYMOUS)
+        done = self._clone.attempt(*(word for setting in _SETTINGS for word in ("-c", setting)), *args, env=_ANONYMOUS)
         if done.returncode:
             cause = one_line(done.stderr.decode(errors="replace"), 400)
             raise Outage(f"the upstream {self.url} could not be read", cause)

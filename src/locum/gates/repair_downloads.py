@@ -14,7 +14,12 @@ from locum.system.git import Git
 _PROSE = re.compile(
     r"\.(md|rst|adoc|html?|svg|po)$|(^|/)(README|CHANGE|NEWS|INSTALL|LICEN[SC]E|docs?/)[^/]*$", re.IGNORECASE
 )
-_INSTALLERS = ("setup.py", "hatch_build.py", "build.py", "noxfile.py", "conftest.py")
+# Elsewhere, the words of an install command are far more often advice in a message.
+_BUILD_FILE = re.compile(
+    r"[^.]*|.*\.(\w*sh|mk|ya?ml|toml|cfg|ini|ps1|bat|cmd|[Dd]ockerfile)|(Docker|Container|Make)file\..*|package\.json"
+    r"|(setup|hatch_build|build|noxfile|conftest)\.py"
+)
+_LONGEST = 2000
 _CHECKSUM = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{128})\b|sha(?:256|512)-[\w+/]{43}", re.IGNORECASE)
 _COMMIT = re.compile(r"\b[0-9a-f]{40}\b")
 _VERIFIES = re.compile(r"sha(?:256|512)?sum\b.*\s(?:-\w*c|--check)|--checksum[= ]|hashlib\.sha|createHash\(|sha256\.")
@@ -31,6 +36,7 @@ _PACKAGES = re.compile(
     r"(?: +-\S+)* +(?:install|i|add)|yarn(?: global)? add|uvx|(?:pnpm|yarn) dlx|pipx run|npx +(?:-y|--yes|-p|--package)"
     r"|(?:uv run|uvx)[^;&|]* --with|easy_install)\b([^;&|]*)"
 )
+_NAMES_A_FILE = re.compile(r"(?<!\S)(?:-[rce]|--(?:requirement|constraint|editable|prefix|target))[ =]\S+")
 _GO = re.compile(r"\bgo (?:install|run|get)\b[^;&|]*@(?!v\d+\.\d+\.\d+)|\bnpx +\S+@")
 _IMAGE = re.compile(r"""^\s*(?:FROM\s+(?:--\S+\s+)*|-?\s*image:\s*["']?|docker pull\s+)([\w${][^\s"']*)""")
 _ACTION = re.compile(r"""^\s*-?\s*uses:\s*["']?(?!\./)\S""")
@@ -55,19 +61,26 @@ def _unpinned(edit: Edit) -> Iterator[str]:
     if locks.format_of(edit.path):
         yield from (line for line in added if not _is_exact(line, hashed="--hash=" in edit.old))
         return
-    installs = not edit.language or posixpath.basename(edit.path) in _INSTALLERS
+    added = [piece for line in added for piece in _pieces(line)]
+    installs = _BUILD_FILE.fullmatch(posixpath.basename(edit.path))
     fetches = [line for line in added if _FETCH.search(line) or (installs and _FETCH_BY_CODE.search(line))]
     sums = set(_CHECKSUM.findall(edit.new_code)) - set(_CHECKSUM.findall(edit.old_code))
-    verified = len(sums) >= len(fetches) and any(map(_VERIFIES.search, lines))
+    verified = len(sums) >= len(fetches) and any(_VERIFIES.search(line[:_LONGEST]) for line in lines)
     yield from (line for line in fetches if not verified or _RUN_AT_ONCE.search(line))
     if installs:
         stages = {name.lower() for name in re.findall(r"(?im)^FROM .* AS (\S+)", edit.new_code)} | {"scratch"}
-        yield from (line for line in added if _is_loose(line, "\n".join(added), stages))
+        names_commit = any(map(_COMMIT.search, added))
+        yield from (line for line in added if _is_loose(line, stages, names_commit=names_commit))
 
 
 def _lines(text: str) -> list[str]:
     joined = (line.strip() for line in text.replace("\\\n", " ").splitlines())
     return [line for line in joined if line and not line.startswith("#")]
+
+
+def _pieces(line: str) -> list[str]:
+    """They overlap. Searched whole, a minified file could take hours."""
+    return [line[at : at + 2 * _LONGEST] for at in range(0, max(len(line) - _LONGEST, 1), _LONGEST)]
 
 
 def _is_exact(line: str, *, hashed: bool) -> bool:
@@ -83,20 +96,18 @@ def _names_content(text: str) -> bool:
     return bool(_CHECKSUM.search(text) or _COMMIT.search(text))
 
 
-def _is_loose(line: str, added: str, stages: set[str]) -> bool:
+def _is_loose(line: str, stages: set[str], *, names_commit: bool) -> bool:
     if image := _IMAGE.match(line):
         return image[1].lower() not in stages and "@sha256:" not in line
-    if _ACTION.match(line) or _DIRECT.search(line):
+    if _ACTION.match(line) or (_DIRECT.search(line) and not line.startswith(('"url"', '"repository"'))):
         return not _names_content(line)
     if _CLONE.search(line):
-        return not _COMMIT.search(added)
+        return not names_commit
     return bool(_GO.search(line)) or any(map(_names_packages, _PACKAGES.finditer(line)))
 
 
 def _names_packages(command: re.Match[str]) -> bool:
     """As opposed to installing the project itself, or what its files list."""
     arguments = re.split(r"""["'],?\s*$""", command[1])[0]
-    words = re.sub(
-        r"(?<!\S)(?:-[rce]|--(?:requirement|constraint|editable|prefix|target))[ =]\S+", "", arguments
-    ).split()
+    words = _NAMES_A_FILE.sub("", arguments).split()
     return "--require-hashes" not in words and any(not word.strip("\"'").startswith(("-", ".")) for word in words)

@@ -128,9 +128,7 @@ def _port(shop: Workshop, meter: Meter, lead: Lead, origin: Origin, base: str) -
         edits = roles.write(shop, meter, "port", brief, base)
     except Refusal as refusal:
         if withheld:
-            why = (
-                f"It ran without {withheld}, which a stranger's code must not see. A `model` author has no such limit."
-            )
+            why = f"It ran without {withheld}, which a stranger's code must not see. A `model` author can port."
             refusal.hint = f"{why}\n\n{refusal.hint}"
         raise
     require(scope.objections(shop.mandate, edits))

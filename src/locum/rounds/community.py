@@ -17,6 +17,8 @@ from locum.rules.state import State
 from locum.rules.text import count, one_line
 
 LATELY = timedelta(days=90)
+# Not by date: git stops at the first old commit, and dates need not be in order.
+MOST_COMMITS = 1000
 _NAMES: dict[Source, str] = {"upstream": "upstream", "here": "contributions"}
 
 
@@ -112,7 +114,7 @@ def successors(journal: Journal) -> list[Successor]:
     from locum.rounds.fitting.people import is_bot
 
     state, now = journal.state, journal.now
-    recent = journal.site.git.log(journal.branches.tips.values(), f"--max-age={int((now - LATELY).timestamp())}")
+    recent = journal.site.git.log(journal.branches.tips.values(), f"-{MOST_COMMITS}")
     deeds = [(commit.author, "commit", commit.at) for commit in recent if commit.committer != LOCUM.address]
     deeds += [
         (origin.authors[0], "contribution", origin.at)

@@ -118,7 +118,8 @@ def _offered(source: Source, prefix: str, requests: Iterable[Request], default: 
 
 
 def _active(git: Git, tip: str, head: str, now: datetime) -> tuple[Deed, ...]:
-    commits = git.log([tip, f"^{head}"], f"--max-age={int((now - community.LATELY).timestamp())}")
+    commits = git.log([tip, f"^{head}"], f"-{community.MOST_COMMITS}")
+    commits = [commit for commit in commits if now - commit.at <= community.LATELY]
     latest = {credit.presentable(one.author): one.at for one in reversed(commits) if one.committer != LOCUM.address}
     return tuple(Deed(who, at) for who, at in latest.items())[-_MOST_ACTIVE:]
 

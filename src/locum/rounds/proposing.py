@@ -19,6 +19,8 @@ from locum.rules.state import Case
 from locum.rules.usage import Meter
 from locum.system import progress
 
+_NO_CI = "[skip ci]"
+
 
 class Proposer:
     """Offers at most one change that can merge by itself, since any other would have to be made again after it."""
@@ -115,11 +117,28 @@ class Proposer:
         return self._drafts[case.id, parent]
 
     def _commit(self, case: Case, draft: Draft, parent: str) -> Piece:
+        if case.lead.kind == "contribution" and self._site.repository.origin:
+            draft = self._kept_from_ci(draft)
         claim = claim_of(case.lead, draft.recipe, undoing=bool(case.undoes))
         piece = self._bench.commit(case.id, draft, claim, parent, case.lead.origin)
         if refused := self._state.refused.get((case.lead.subject, piece.step.fingerprint)):
             raise Refusal(*refused)
         return piece
+
+    def _kept_from_ci(self, draft: Draft) -> Draft:
+        """A change waits for a person on a branch, where the project's CI would run it with the project's secrets."""
+        mandate = self._state.mandate
+        if mandate.forge and mandate.forge.checks:
+            if not mandate.agents.witness:
+                reason = "forge.checks would run a stranger's code in CI before any witness has read it"
+                raise Refusal("agents.witness", reason, "Add `witness` under [agents] in MANDATE.md.")
+            return draft
+        waits = (
+            not mandate.agents.witness or levels.of_class(self._state, "contribution", self._now).level == "assisted"
+        )
+        return (
+            replace(draft, body=f"{draft.body.rstrip()}\n\n{_NO_CI}") if waits and _NO_CI not in draft.body else draft
+        )
 
     def _offer(self, change: Change) -> Change:
         steps = []
