@@ -252,7 +252,7 @@ def test_protection_and_merge_styles_are_obeyed_and_explained(own):
 def test_a_release_is_published_once_and_never_under_a_taken_tag(hosted):
     host, commit = hosted.host(), hosted.tip()
     release = ("v1.0", commit, quiet("One"), quiet("Notes"), {"a.json": b"{}", "b.bin": b"\0\xff"})
-    hosted.inject(lambda call: call.method != "GET" and "b.bin" in call.target, "lost")
+    hosted.inject(lambda call: call.method == "POST" and "b.bin" in f"{call.target} {call.body}", "lost")
     with pytest.raises(Outage):
         host.publish_release(*release)
     assert host.publish_release(*release) == host.publish_release(*release)

@@ -114,6 +114,7 @@ class Api:
         """Raises unless the status is a success or in `expect`. Values of None are left out of the query."""
         if method != "GET" and not self.token:
             raise BadInput(f"nothing can be written to {self.host} without a token", f"Set {self._variable}.")
+        self.calls += 1
         url = httpx.URL(self.url + path, params=_given(query))
         reply = self._exchange(method, url, json, content, repeatable=repeatable or method == "GET")
         if reply.status not in expect:
@@ -166,7 +167,6 @@ class Api:
     def _follow(self, method: str, url: httpx.URL, json: object, content: bytes | None) -> Reply:
         headers = self._headers | ({} if content is None else {"Content-Type": "application/octet-stream"})
         for _ in range(_MAX_REDIRECTS + 1):
-            self.calls += 1
             reply = http.request(
                 method, str(url), headers=headers, json=json, content=content, attempts=1, follow=False, passing=()
             )

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Mapping
+from datetime import UTC, datetime
 
 from locum.forges.hosts import api
 from locum.forges.hosts.protocol import Blocked, Request, Schedule
@@ -11,6 +12,7 @@ from locum.rules.forge import Account, Forge
 from locum.rules.quiet import Quiet
 
 WORKFLOW = "locum.yml"
+LABEL_COLOUR = "6e7781"
 POLLS = (0.5, 0.5, 1, 2, 3, 5, 5, 8, 10, 10)
 MERGE_TRIES = 3
 
@@ -20,6 +22,7 @@ class Undecided(Blocked, frozen=True):
 
 
 MOVED = Undecided("The target has moved. The change must be tested again.", passing=True)
+_NOT_NOTICED = Undecided("The forge has not noticed the merge yet.", passing=True)
 
 
 class Common(ABC):
@@ -59,6 +62,9 @@ class Common(ABC):
         self._me = self._me or self._whoami()
         return self._me
 
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(self.api.now(), UTC)
+
     def git_settings(self) -> list[tuple[str, str]]:
         if not self.api.token:
             return []
@@ -78,7 +84,7 @@ class Common(ABC):
         lost: Outage | None = None
         for wait in (*POLLS, None):
             found = self.request(request)
-            answer = self._outcome(found, head, base)
+            answer = self._outcome(found, head, base, patient=wait is not None)
             if isinstance(answer, Blocked) and answer.passing and tries:
                 # The target moves a moment before the request says that it was merged.
                 answer = Undecided(answer.reason, passing=True)
@@ -91,7 +97,7 @@ class Common(ABC):
                     lost = error
                 tries += answer is None
                 if answer is None and (done := self.request(request)).state == "merged":
-                    answer = self._outcome(done, head, base)
+                    answer = self._outcome(done, head, base, patient=False)
             if isinstance(answer, Undecided) and wait is None:
                 return Blocked(answer.reason, answer.passing)
             if answer is not None and not isinstance(answer, Undecided):
@@ -101,19 +107,21 @@ class Common(ABC):
             raise lost
         return Blocked(f"{self.api.host} accepted the merge but did not make it. Look at {found.url}", passing=True)
 
-    def _outcome(self, request: Request, head: str, base: str) -> str | Blocked | None:
+    def _outcome(self, request: Request, head: str, base: str, *, patient: bool) -> str | Blocked | None:
         """None if all is as it was when the change was tested."""
         if request.state == "closed":
             return Blocked("The merge request was closed. Reopen it if the change is wanted.", passing=False)
         if request.state == "merged" and head in {request.head, request.landed}:
             return request.landed or head
+        tip = self._tip(request.target)
+        if tip == head and request.state == "open":
+            # A branch that is deleted before the forge has noticed leaves the request closed, not merged.
+            return _NOT_NOTICED if patient and request.head == head else head
         if request.head != head:
             if request.state == "open" and request.branch and self._tip(request.branch) == head:
                 return Undecided("The forge has not noticed the last push yet. Wait for it.", passing=True)
             reason = f"The merge request is at {request.head[:12]}, not at {head[:12]}, which was tested."
             return Blocked(f"{reason} Review what was pushed.", passing=False)
-        if (tip := self._tip(request.target)) == head:
-            return head
         if tip != base:
             return Blocked(f"{request.target} has moved to {tip[:12]}. The change must be tested again.", passing=True)
         if request.draft:

@@ -100,6 +100,9 @@ class Host(Protocol):
     def account(self, login: str) -> Account | None:
         """None if nobody has that login."""
 
+    def now(self) -> datetime:
+        """The forge's own time, by its replies so far, or this machine's before the first. Makes no call."""
+
     def git_settings(self) -> list[tuple[str, str]]:
         """Git's settings that send the token to this forge alone."""
 
@@ -107,6 +110,7 @@ class Host(Protocol):
         """All that happened after `cursor`, oldest first, or from `since` when there is no cursor yet.
 
         Nothing comes twice or is missed, and while nothing happens the cursor stays the same.
+        Pushes to branches under `locum/` are left out. A merge gives a push too.
         """
 
     def issue(self, number: int) -> Issue: ...

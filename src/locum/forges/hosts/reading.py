@@ -53,7 +53,6 @@ class Reading:
     def __init__(self, forge: api.Api, cursor: str, since: datetime, lag: int) -> None:
         self._api, self._cursor, self._lag = forge, cursor, lag
         self._floor, self._seen = _decode(cursor) if cursor else (int(since.timestamp()), {})
-        self._known = len(self._seen)
         self._calls = forge.calls
         self._began: float | None = None
         self._cuts: list[datetime] = []
@@ -92,7 +91,8 @@ class Reading:
             self._cuts.append(items[FIRST_ITEMS].at)
             del items[FIRST_ITEMS:]
         # A second change within the same second would leave the item looking the same, so let that second end.
-        if items and not items[0].at.microsecond and (left := items[0].at.timestamp() + 1 - self._api.now()) > 0:
+        # GitLab, whose times are finer, writes an item's history just after the item.
+        if items and (left := items[0].at.timestamp() + 1 - self._api.now()) > 0:
             api.pause(min(left, 1))
         return items
 
@@ -102,12 +102,13 @@ class Reading:
 
     def hear(self, order: int, activity: Activity | None) -> None:
         """`order` settles ties within a second."""
-        if activity:
+        # Recording a cursor pushes the ledger, which would be news again for ever.
+        if activity and not (activity.kind == "push" and activity.text.startswith("locum/")):
             self._heard.append((order, activity))
 
     def feed(self) -> Feed:
-        # A burst just before the last reading can make every idle one dear, until the cursor moves past it.
-        if self._cursor and len(self._seen) == self._known and self._api.calls - self._calls <= IDLE_CALLS:
+        # Rows that tell of nothing, or a burst just before the last reading, can make every idle one dear.
+        if self._cursor and not self._heard and self._api.calls - self._calls <= IDLE_CALLS:
             return Feed([], self._cursor)
         began = int(self._began or self._api.now())
         floor = min(max(self._floor, began - self._lag), began)

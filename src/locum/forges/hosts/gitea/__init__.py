@@ -6,7 +6,7 @@ from itertools import groupby
 from urllib.parse import quote
 
 from locum.forges.hosts.api import Api, Missing, segment
-from locum.forges.hosts.common import MOVED, WORKFLOW, Common, Undecided, not_confidential
+from locum.forges.hosts.common import LABEL_COLOUR, MOVED, WORKFLOW, Common, Undecided, not_confidential
 from locum.forges.hosts.gitea import replies
 from locum.forges.hosts.gitea.feed import PAGE, read_feed
 from locum.forges.hosts.protocol import Blocked, CheckState, Issue, NewIssue, Note, Request, Schedule, Standing
@@ -74,7 +74,7 @@ class Gitea(Common):
         path = f"{self._root}/labels"
         known = {label.name: label.id for label in self.api.each(path, replies.Label, limit=PAGE)}
         return [
-            known.get(name) or self.api.create(path, replies.Label, name=name, color="#6e7781").id for name in labels
+            known.get(name) or self.api.create(path, replies.Label, name=name, color=LABEL_COLOUR).id for name in labels
         ]
 
     def request(self, number: int) -> Request:
