@@ -51,7 +51,9 @@ def perform(
     except LocumError as error:
         _fail(error, as_json)
     except OSError as error:
-        _fail(LocumError(str(error)), as_json)
+        from locum.system.folders import advice
+
+        _fail(LocumError(str(error), advice(str(error))), as_json)
     if as_json:
         _print_json(result)
     else:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -105,7 +106,8 @@ class Repository:
         """A bare repository in the cache, so that nothing Locum does touches the user's work."""
         path = folders.cache("projects", self.identity) / f"{name}.git"
         if not path.exists():
-            with folders.scratch("clone") as folder:
+            with tempfile.TemporaryDirectory(dir=path.parent) as name:
+                folder = Path(name)
                 Git(folder).run("init", "--quiet", "--bare", "--template=", f"--object-format={self.hashing}", "new")
                 # Another process may have got there first.
                 with suppress(OSError):

@@ -18,7 +18,7 @@ from locum.rules.errors import BadInput, Outage
 from locum.rules.forge import Heard
 from locum.rules.state import State
 from locum.system import clock
-from locum.system.git import Git
+from locum.system.git import Git, GitFailed
 from locum.system.signing import Signer
 
 T = TypeVar("T")
@@ -56,6 +56,7 @@ class Journal:
 
     def update(self, decide: Callable[[], T]) -> T:
         """Looks, lets `decide` note events, and appends them. If someone else wrote first, it all starts again."""
+        mended = False
         for _ in range(_ATTEMPTS):
             try:
                 self._look()
@@ -63,10 +64,15 @@ class Journal:
                 self._turn()
                 self.flush()
             except Moved:
-                self._fresh = False
-                self._must_listen = self._listens
+                pass
+            except GitFailed as failure:
+                if mended or not failure.is_damage:
+                    raise
+                self.site.clone_afresh()
+                mended = True
             else:
                 return result
+            self._fresh, self._must_listen = False, self._listens
         raise Outage(
             "the ledger kept moving while Locum tried to write to it", "Try again when other rounds have ended."
         )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from locum.forges.hosts.api import Missing
 from locum.forges.hosts.protocol import Host
@@ -11,7 +11,7 @@ from locum.forges.protocol import Branches
 from locum.rounds import mainline
 from locum.rules import events as ev
 from locum.rules import forge, quiet, watch
-from locum.rules.errors import BadInput, Refusal
+from locum.rules.errors import BadInput, Outage, Refusal
 from locum.rules.forge import Activity, Item
 from locum.rules.mandate import duration
 from locum.rules.orders import Order
@@ -32,6 +32,12 @@ def read(host: Host, state: State, now: datetime, note: Note) -> forge.Feed | No
         account = host.account(person[1:])
         note([forge.Identified(login=person, id=account.id if account else forge.NOBODY)])
     feed = host.feed(board.cursor, now - duration(mandate.silence))
+    # A clock that has jumped ahead would make up a silence.
+    if abs((theirs := host.now()) - now) > timedelta(hours=12):
+        raise Outage(
+            f"this machine's clock says {now:%Y-%m-%d %H:%M} UTC, and the forge's {theirs:%Y-%m-%d %H:%M}",
+            "Set it right.",
+        )
     return feed if feed.activities or feed.cursor != board.cursor else None
 
 
@@ -189,8 +195,6 @@ class Listener:
     def _is_our_own(self, activity: Activity) -> bool:
         """The token may be a maintainer's, so the account alone does not tell."""
         state, item = self._state, activity.item
-        if activity.kind == "push" and activity.text.startswith("locum/"):
-            return True
         if not activity.actor or activity.actor.id != self._me.id:
             return False
         if not state.board.person(activity.actor):

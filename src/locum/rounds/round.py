@@ -22,6 +22,7 @@ from locum.rules.errors import BadInput, Outage
 from locum.rules.forge import TOKEN
 from locum.rules.state import Case
 from locum.system import custody, progress
+from locum.system.git import GitFailed
 
 if TYPE_CHECKING:
     from locum.rounds.bench import Bench
@@ -141,6 +142,13 @@ class Round:
             with self._bearing("the schedules"):
                 upkeep.keep_awake(journal, host)
         landing.tidy(journal)
+        if any(
+            GitFailed(setback.message).is_damage for setback in self._setbacks if setback.message.startswith("git ")
+        ):
+            journal.site.clone_afresh()
+            journal.listen()
+        elif journal.written and journal.branches.ledger:
+            journal.site.git.compact({*journal.branches.tips.values(), journal.branches.ledger})
 
     @contextmanager
     def _bearing(self, what: str) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """The repository that a command works on, and what Locum keeps for it on this machine."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,6 +59,12 @@ class Site:
             self.host = open_host(settings, token)
             self.forge = Hosted(self.repository, self.git, settings, self.host)
         self._connected = settings
+
+    def clone_afresh(self) -> None:
+        """For a clone that is damaged. It is only a cache."""
+        shutil.rmtree(self.git.path, ignore_errors=True)
+        self.git = self.repository.own_clone(self.git.path.stem)
+        self.forge, self.host, self._connected = PlainGit(self.repository, self.git), None, None
 
     def workshop(self, mandate: Mandate, *, builds: bool = True) -> "Workshop":
         from locum.system.sandbox import Sandbox

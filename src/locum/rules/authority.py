@@ -22,6 +22,9 @@ def stance(state: State, now: datetime) -> Turned:
     silence = duration(mandate.silence)
     if now > term_end(mandate):
         return Turned(stance="stood-down", reason=f"the term ended on {mandate.until}")
+    if state.ended:
+        reason = "it stood down when a clock showed the term as over; only a changed mandate starts it again"
+        return Turned(stance="stood-down", reason=reason)
     if state.held:
         return Turned(stance="held", reason=f"held by {state.held}")
     if silence == timedelta():

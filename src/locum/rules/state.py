@@ -114,6 +114,8 @@ class State(Struct, kw_only=True):
     held: str = ""
     held_by_way_of: str = ""
     stance: ev.Stance | None = None
+    # Under this mandate. A clock that is set back does not undo it.
+    ended: bool = False
     tripped: list[str] = field(default_factory=list)
     vouched: set[str] = field(default_factory=set)
     human_actions: Counter[str] = field(default_factory=Counter)
@@ -181,7 +183,7 @@ class State(Struct, kw_only=True):
                 self.vouched.update(event.vouched)
                 self._feel(event.life, event.who, at)
             case ev.Turned():
-                self.stance = event.stance
+                self.stance, self.ended = event.stance, event.stance == "stood-down"
                 if event.stance == "acting" and duration(self.mandate.silence):
                     self.away_since = self.away_since or self.left_at or self.life
             case ev.Tripped():
@@ -203,17 +205,19 @@ class State(Struct, kw_only=True):
 
     def _accept(self, event: ev.MandateAccepted) -> None:
         before, self.mandate = self.mandate, mandate_text.parse(event.text)
-        self.accepted, self.digest = event, mandate_text.digest(event.text)
+        self.accepted, self.digest, self.ended = event, mandate_text.digest(event.text), False
         if forge.place(before.forge) != forge.place(self.mandate.forge):
             self.board, self.shipments = forge.Board(), []
         known = self.board.ids.items()
         self.board.ids = {login: id_ for login, id_ in known if login in self.mandate.logins and id_ != forge.NOBODY}
 
     def _feel(self, life: datetime | None, who: str, at: datetime) -> None:
-        if life and not (self.life and life < self.life):
-            self.life, self.life_by, self.left, self.left_at = life, who, False, None
-            if self.away_since and life > self.away_since:
-                self.absence, self.away_since = Absence(self.away_since, at), None
+        if not life:
+            return
+        self.life, self.life_by = max((life, who), (self.life or life, self.life_by if self.life else who))
+        self.left, self.left_at = False, None
+        if self.away_since and life > self.away_since:
+            self.absence, self.away_since = Absence(self.away_since, at), None
 
     def _apply_to_case(self, event: ev.Event, at: datetime) -> None:
         match event:

@@ -1,5 +1,6 @@
 """Where Locum keeps things on this machine."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -50,6 +51,12 @@ def sweep_scratch() -> None:
         for path in leftovers:
             if not psutil.pid_exists(int(path.name.partition("-")[0])):
                 shutil.rmtree(path, ignore_errors=True)
+
+
+def advice(complaint: str) -> str:
+    if os.strerror(errno.ENOSPC) in complaint or "Out of diskspace" in complaint:
+        return f"The disk is full. Free some space; {platformdirs.user_cache_path('locum')} can be deleted at any time."
+    return ""
 
 
 def replace_file(path: Path, content: bytes) -> None:

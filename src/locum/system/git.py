@@ -1,8 +1,9 @@
 """The git program, with hooks, replacements and everybody's configuration switched off."""
 
 import os
+import re
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -29,8 +30,17 @@ _NO_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_
 _LOG = "--format=%H%n%T%n%P%n%an%n%ae%n%ce%n%at%n%ct%n%B"
 
 
+_DAMAGE = re.compile(
+    r"corrupt|bad (object|config|tree|signature)|inflate|is empty|not a git repository|unable to (read|unpack)|packfile"
+    r"|packed-refs|pack index|did not send all necessary"
+)
+_LOOSE, _PACKS = 8, 50
+
+
 class GitFailed(Outage):
-    pass
+    @property
+    def is_damage(self) -> bool:
+        return bool(_DAMAGE.search(self.message))
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,8 @@ class Git:
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
         done = self.attempt(*args, stdin=stdin, env=env)
         if done.returncode:
-            raise GitFailed(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+            complaint = done.stderr.decode(errors="replace").strip()
+            raise GitFailed(f"git {args[0]} failed: {complaint}", folders.advice(complaint))
         return done.stdout
 
     def attempt(
@@ -128,6 +139,16 @@ class Git:
             stdin="".join(f"{revision}\n" for revision in revisions).encode(),
         )
         return [_commit(record) for record in output.decode(errors="replace").split("\0") if record]
+
+    def compact(self, keep: Collection[str]) -> None:
+        """Now and then, for Locum's own clones. Whatever is lost by it can be fetched again."""
+        objects = self.path / "objects"
+        if len(list(objects.glob("17/*"))) < _LOOSE and len(list(objects.glob("pack/*.pack"))) < _PACKS:
+            return
+        stale = set(self.text("for-each-ref", "--format=%(objectname)", "refs/seen").split()) - set(keep)
+        orders = [*(f"update refs/seen/{id_} {id_}\n" for id_ in keep), *(f"delete refs/seen/{id_}\n" for id_ in stale)]
+        self.attempt("update-ref", "--stdin", stdin="".join(orders).encode())
+        self.attempt("gc", "--quiet")
 
     def write_blob(self, content: bytes) -> str:
         return self.text("hash-object", "-w", "--stdin", stdin=content)
