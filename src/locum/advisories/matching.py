@@ -11,6 +11,7 @@ from locum.rules.versions import commit_time, is_prerelease, order
 
 _BANDS: dict[Severity, float] = {"critical": 9, "high": 7, "medium": 4, "low": 0}
 _FAMILIAR = ("CVE", "GHSA")
+_SPELLING = bytes(set(range(256)) - set(b"123456789"))
 
 
 def flaws(package: Package, claims: Sequence[Claim]) -> Iterator[tuple[Finding, list[Claim]]]:
@@ -54,6 +55,10 @@ def _as_matched(package: Package) -> str:
 def _matching(ecosystem: str, version: str, claims: Sequence[Claim]) -> list[Claim]:
     key = order(ecosystem, version)
     listed = set().union(*(claim.versions for claim in claims))
+    if ecosystem == "PyPI":
+        # Records list every release, and parsing them all would be most of a scan. Equal versions share these digits.
+        digits = version.encode().translate(None, _SPELLING)
+        listed = {other for other in listed if other.encode().translate(None, _SPELLING) == digits}
     spellings = {other for other in listed if other == version or order(ecosystem, other) == key}
     return [
         claim
