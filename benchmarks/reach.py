@@ -4,13 +4,14 @@
 
 FOLDER is a git repository, of which HEAD is read. Every module of every locked package is taken to hold a flaw. The
 test suite then runs in the sandbox, and any of the modules that would be cleared and still run is reported: as a
-miss if the nearest caller in the project is production code. Exits 1 on a miss.
+miss if the nearest caller in the project is production code. Exits 1 on a miss. The suite needs Python 3.12 or newer.
 """
 
 import argparse
 import json
 import os
 import re
+import shutil
 import sys
 import tempfile
 import time
@@ -26,6 +27,7 @@ from locum.exposure.reach.python import Application
 from locum.exposure.scan import scan_commit
 from locum.rules.dependencies import normalised
 from locum.rules.mandate import Project
+from locum.system import folders
 from locum.system.checkout import OUT, TREE
 from locum.system.git import Git
 from locum.system.sandbox import Sandbox
@@ -34,14 +36,16 @@ from tests.support.repository import a_mandate
 
 # Notes each dependency's module in which a function or the module's body starts, and who in the project called it.
 TRACER = f"""
-import atexit, importlib.metadata, json, os, sys, threading
+import atexit, importlib.metadata, json, os, sys
 plan = json.load(open("{OUT}/plan.json"))
 loadable, production, ran = set(plan["loadable"]), set(plan["production"]), {{}}
 
-def trace(frame, *_):
+def started(code, _):
+    frame = sys._getframe(1)
     name = frame.f_globals.get("__name__")
-    if "/site-packages/" in frame.f_code.co_filename and not ran.get(name):
-        ran[name] = caller(frame) if name not in loadable else "loadable"
+    if "/site-packages/" not in code.co_filename or ran.get(name):
+        return sys.monitoring.DISABLE
+    ran[name] = caller(frame) if name not in loadable else "loadable"
 
 def caller(frame):
     while frame := frame.f_back:
@@ -52,12 +56,13 @@ def caller(frame):
     return ""
 
 def report():
-    sys.settrace(None)
+    sys.monitoring.set_events(4, 0)
     json.dump([ran, importlib.metadata.packages_distributions()], open(f"{OUT}/ran-{{os.getpid()}}.json", "w"))
 
 atexit.register(report)
-sys.settrace(trace)
-threading.settrace(trace)
+sys.monitoring.use_tool_id(4, "reach")
+sys.monitoring.register_callback(4, sys.monitoring.events.PY_START, started)
+sys.monitoring.set_events(4, sys.monitoring.events.PY_START)
 """
 
 
@@ -72,11 +77,14 @@ def speed(shop, commit):
     findings = scan_commit(shop.git, commit, advisories).findings
     findings = [one for one in findings if one.ecosystem == "PyPI"]
     usual = os.environ.get("XDG_CACHE_HOME", "")
-    with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["XDG_CACHE_HOME"] = empty
         for run in ("cold", "cached"):
             judged, took = timed(lambda: reach.deep(shop, advisories, commit, findings))
             print(f"{run}: {took}")
-    os.environ["XDG_CACHE_HOME"] = usual
+        parsed = folders.cache("reach")
+        os.environ["XDG_CACHE_HOME"] = usual
+        shutil.copytree(parsed, folders.cache("reach"), dirs_exist_ok=True)
     print(f"{len(judged)} findings: {dict(Counter(one.reach for one in judged))}")
     for (package, verdict, reason), number in Counter((f.package, f.reach, f.reach_reason) for f in judged).items():
         print(f"  {number} of {package}: {verdict}, {reason}")
@@ -120,10 +128,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--lock", default="uv.lock")
+    parser.add_argument("--tool", action="append", default=[], help="a conda-forge package, such as python=3.13")
     parser.add_argument("--setup")
     parser.add_argument("--test", help="without it, only the speed is measured")
     given = parser.parse_args()
-    project = Project(setup=given.setup, test=given.test)
+    project = Project(setup=given.setup, test=given.test, tools=tuple(given.tool), timeout="30m")
     git = Git(given.folder.absolute() / ".git")
     shop = Workshop(git, a_mandate(project=project), Sandbox(project), datetime.now(UTC))
     commit = git.resolve("HEAD")

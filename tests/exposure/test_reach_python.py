@@ -3,8 +3,9 @@ import uuid
 import pytest
 
 from locum.advisories import Advisories
-from locum.exposure.reach import deep
+from locum.exposure.reach import deep, distributions
 from locum.exposure.scan import scan_commit
+from locum.rules.dependencies import Package
 from locum.rules.mandate import Agents, Deployment
 from locum.rules.usage import Meter
 from tests.support import agents
@@ -57,6 +58,21 @@ def test_a_package_that_only_tests_import_is_cleared_with_assumptions(judge):
 
 def test_a_loaded_package_is_cleared_if_no_module_of_the_fix_is_loaded(judge):
     assert judge({"app.py": "import sieve.safe"}).reach == "cleared"
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        (b"# A remark\n@guard(1)\ndef read( a ):\n    'Reads.'\n    return a\nLIMIT = 1\n", {}),
+        (b"@guard(2)\ndef read(a): return a\nLIMIT = 1\n", {"sieve": ["read"]}),
+        (b"@guard(1)\ndef read(a): return a\nLIMIT = 2\n", {"sieve": ["LIMIT"]}),
+        (b"LIMIT = 1\n", {"sieve": ["read"]}),
+    ],
+)
+def test_a_fix_changes_code_and_not_layout(after, expected):
+    sources = {"1": b"@guard(1)\ndef read(a): return a\nLIMIT = 1\n", "2": after}
+    package = Package("PyPI", uuid.uuid4().hex, "1")
+    assert distributions.fix(package, "2", lambda one: {"sieve.py": sources[one.version]}).modules == expected
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ def quote(text): return text
 def count_parts(number): return number
 def greet(): return "hi"
 def strip_tags(text): return text
+def merge(into): into.int = "polluted"
 def chew(text):
     while text == "loop": pass
 """,
@@ -36,6 +37,7 @@ def count_parts(number): return min(number, MOST_PARTS)
 def greet(): return "hello"
 def strip_tags(text): return text.replace("<b>", "")
 def chew(text): pass
+def merge(into): pass
 def descend(depth): raise TooDeep
 """
 FIX_TEST = "import sieve\ndef test_seven(): assert sieve.quote('<') == ''\n"
@@ -46,6 +48,9 @@ NEW = {
 import pytest, sieve
 from sieve import MOST_PARTS, TooDeep
 
+def test_cve_2025_0008():
+    sieve.merge(__import__("builtins"))
+    assert int("1") == 1
 def test_chewing_ends():
     # CVE-2025-0005
     sieve.chew("loop")
@@ -89,7 +94,7 @@ def test_each_flaw_gets_its_own_test_or_none(repository, index, tmp_path, monkey
     publish(
         flaw("CVE-2025-0001", "sieve", "1.1", details="Path traversal in `safe_join`."),
         flaw("CVE-2025-0002", "sieve", "1.1", references=[link]),
-        *(flaw(f"CVE-2025-000{number}", "sieve", "1.1") for number in (3, 4, 5)),
+        *(flaw(f"CVE-2025-000{number}", "sieve", "1.1") for number in (3, 4, 5, 8)),
         flaw("CVE-2025-0006", "sieve", "1.1", details="strip_tags leaves markup in."),
         flaw("CVE-2025-0007", "sieve", "1.2"),
     )
@@ -106,6 +111,7 @@ def test_each_flaw_gets_its_own_test_or_none(repository, index, tmp_path, monkey
         "5": ("advisory", "id"),
         "6": ("release", None),
         "7": ("none", None),
+        "8": ("advisory", "id"),
     }
     assert proofs["CVE-2025-0001"].tests == ("tests/test_sieve.py::test_traversal",)
     assert proofs["CVE-2025-0002"].tests == ("tests/test_seven.py::test_seven",)
@@ -123,11 +129,12 @@ def test_the_command_takes_tests_from_tags_and_keeps_them_inside_the_package(ind
     upstream = Repository.create(tmp_path / "upstream")
     test = "from .. import safe_join\ndef test_traversal(): assert safe_join('../x') == 'x'\n"
     code = [{"sieve/__init__.py": side["sieve/__init__.py"]} for side in (OLD, NEW)]
+    vendored = {"sieve/vendor/tests.py": "def test_theirs(): pass"}
     upstream.commit(code[0])
     upstream.git("tag", "v1.0")
     upstream.commit(code[1] | {"sieve/tests/__init__.py": "", "sieve/tests/test_it.py": test})
     upstream.git("tag", "v1.1")
-    with_source(index, "sieve", {"1.0": code[0], "1.1": fresh(code[1])})
+    with_source(index, "sieve", {"1.0": code[0] | vendored, "1.1": fresh(code[1] | vendored)})
     publish(flaw("GHSA-aaaa-bbbb-cccc", "sieve", "1.1", aliases=["CVE-2025-1"], details="Traversal in safe_join"))
     command = ("prove", "pkg:pypi/Sieve", "1.0", "1.1", "--advisory", "cve-2025-1", "--json")
     env = {"UV_DEFAULT_INDEX": index.url}
@@ -135,7 +142,7 @@ def test_the_command_takes_tests_from_tags_and_keeps_them_inside_the_package(ind
     without = json.loads(locum(*command, cwd=tmp_path, env=env, expect=1).stdout)
     said = json.loads(locum(*command, "--upstream", f"file://{upstream.path}", cwd=tmp_path, env=env).stdout)
 
-    assert (without["proof"], without["tests"], without["reason"]) == ("none", [], "it has no tests")
+    assert (without["proof"], without["tests"], without["reason"]) == ("none", [], "1.1 changed no test")
     assert (said["proof"], said["tests"]) == ("advisory", ["sieve/tests/test_it.py::test_traversal"])
 
 

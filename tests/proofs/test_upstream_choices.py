@@ -41,6 +41,15 @@ def test_a_test_changes_with_what_it_uses(change, expected):
     assert [test.function for test in selection.changed_tests(old, old | change)] == expected
 
 
+def test_a_test_changes_with_a_shared_fixture_unless_most_do():
+    fixtures = b"def odd_name(): return 'a'\ndef folder(odd_name): pass\ndef other(): pass\n"
+    old = {"tests/conftest.py": fixtures, "tests/test_a.py": b"def test_in(folder): pass\ndef test_out(other): pass"}
+    change = {"tests/conftest.py": fixtures.replace(b"'a'", b"'a;b'")}
+    assert [test.function for test in selection.changed_tests(old, old | change)] == ["test_in"]
+    old["tests/test_b.py"] = b"".join(b"def test_%d(folder): pass\n" % number for number in range(40))
+    assert selection.changed_tests(old, old | change) == []
+
+
 def record(details="", links=()):
     return Record("CVE-2025-0001", (), "", details, None, tuple(Reference("FIX", url) for url in links), (), (), ())
 
@@ -97,10 +106,20 @@ def test_only_names_and_versions_are_taken_from_declared_requirements():
     files = {
         "requirements/test.txt": b"trio==0.22  # why\n-e .\n--index-url http://index.example\nmypy\nsieve[x]\nb @ file:///b\n",
         "docs/requirements.txt": b"lxml",
+        "tests/plugins/requirements.txt": b"pytest-django",
         "pyproject.toml": b'[dependency-groups]\ndev = ["pytest>=8", {include-group = "x"}]\ndocs = ["babel"]',
         "setup.py": b"setup(tests_require=['mock'])",
     }
     assert environment.requirements("sieve", files) == {"pytest": "pytest>=8", "trio": "trio==0.22", "mock": "mock"}
+
+
+def test_a_package_that_took_setuptools_for_granted_gets_it():
+    assert environment.requirements("sieve", {"sieve.py": b"import pkg_resources"})["setuptools"] == "setuptools<81"
+
+
+def test_only_the_options_of_every_run_are_kept():
+    tox = b"[testenv:plugins]\ncommands = pytest --ds=other\n[pytest]\naddopts =\n    --cov\n    --asyncio-mode=auto\n"
+    assert environment.pytest_options({"tox.ini": tox}) == ["--asyncio-mode=auto"]
 
 
 def test_the_python_is_one_of_the_releases_day_that_has_wheels():

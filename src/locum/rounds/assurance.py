@@ -38,7 +38,13 @@ def assessed(bench: Bench, parent: str, step: Step, meter: Meter) -> Step:
             if doubts and move.new:
                 proofs += upstream.prove(bench.shop, bench.advisories, move, doubts, meter=meter, commit=parent)
     proved = {proof.id for proof in proofs if proof.proof == "advisory"}
-    open_ids = [flaw.ids[0] for flaw in flaws if flaw.reach != "cleared" and proved.isdisjoint(flaw.ids)]
+    # A flaw leaves with its package, which takes no test to show.
+    dropped = {(move.package, move.old) for move in step.moves if not move.new}
+    open_ids = [
+        flaw.ids[0]
+        for flaw in flaws
+        if flaw.reach != "cleared" and proved.isdisjoint(flaw.ids) and (flaw.package, flaw.version) not in dropped
+    ]
     return replace(
         step,
         # A call path to a flaw that is still live would help an attacker.

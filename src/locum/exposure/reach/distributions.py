@@ -1,5 +1,6 @@
 """The modules of a published Python package, and those that a fix changed. Each is worked out once and kept."""
 
+import ast
 import gc
 import hashlib
 import re
@@ -17,7 +18,7 @@ from msgspec.structs import replace
 from locum.exposure.reach import modules
 from locum.exposure.reach.modules import Module
 from locum.rules.dependencies import Package, normalised
-from locum.rules.python_source import Files, changed_definitions, parse
+from locum.rules.python_source import Files, definitions, parse, shape
 from locum.system import folders
 
 T = TypeVar("T")
@@ -130,9 +131,36 @@ def _compare(old: Files, new: Files) -> Fix:
         before, after = old.get(path), new.get(path)
         if before == after or _INERT.search(path):
             continue
-        if not path.endswith(".py") or not (parse(before or b"") and parse(after or b"")):
+        if path.endswith(".py") and before is None:
+            continue
+        rewritten = _rewritten(before or b"", after or b"") if path.endswith(".py") else None
+        if rewritten is None:
             found.beyond = path
-        elif before is not None:
-            changed = [name for name in changed_definitions(before, after or b"") if not _VERSION.fullmatch(name)]
-            found.modules |= {module_name(path): sorted(changed)} if changed else {}
+        elif changed := sorted(name for name in rewritten if not _VERSION.fullmatch(name)):
+            found.modules[module_name(path)] = changed
     return found
+
+
+def _rewritten(before: bytes, after: bytes) -> set[str] | None:
+    """None if either does not parse. Comparing trees is slow, so only definitions whose text differs are compared."""
+    trees = parse(before), parse(after)
+    if not all(trees):
+        return None
+    old, new = map(definitions, trees)
+    lines = before.splitlines(), after.splitlines()
+    return {
+        name
+        for name in old.keys() | new.keys()
+        if _text(old.get(name, []), lines[0]) != _text(new.get(name, []), lines[1])
+        and shape(old.get(name)) != shape(new.get(name))
+    }
+
+
+def _text(nodes: list[ast.AST], lines: list[bytes]) -> list[bytes | str]:
+    """A function's lines start below its decorators."""
+    return [
+        b"\n".join(lines[node.lineno - 1 : node.end_lineno]) + shape(getattr(node, "decorator_list", ())).encode()
+        if isinstance(node, ast.stmt | ast.expr) and hasattr(node, "lineno")
+        else shape(node)
+        for node in nodes
+    ]

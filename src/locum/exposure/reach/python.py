@@ -41,6 +41,7 @@ def judge(
         return list(flaws)
     with progress.step(f"Reading what {flaws[0].file} can load"), distributions.parsing():
         application = Application(shop, commit, project, flaws[0].file)
+        application.fetch_fixes(flaws)
         return [application.judged(flaw, text_of(advisories, flaw)) for flaw in flaws]
 
 
@@ -175,26 +176,33 @@ class Application:
         texts = {**self.project.launchers(), "the mandate": stated}
         return words | {path: set(DOTTED.findall(text)) for path, text in texts.items()}
 
-    def fix_of(self, flaw: Finding) -> Fix | None:
-        if flaw.fixed:
-            try:
-                return distributions.fix(self.packages[_key(flaw.package, flaw.version)], flaw.fixed, self._fetch)
-            except LocumError:
-                pass
-        return None
+    def fetch_fixes(self, flaws: Sequence[Finding]) -> None:
+        """Each of a package that is loaded, and all at once, since most of the time goes on downloads."""
+        keys = ((_key(flaw.package, flaw.version), flaw.fixed) for flaw in flaws)
+        wanted = {(key, fixed) for key, fixed in keys if fixed and self._loaded(key)}
+        with ThreadPoolExecutor(8) as threads:
+            self._fixes = dict(zip(wanted, threads.map(lambda pair: self._fix(*pair), wanted), strict=True))
+
+    def _fix(self, key: str, fixed: str) -> Fix | None:
+        try:
+            return distributions.fix(self.packages[key], fixed, self._fetch)
+        except LocumError:
+            return None
+
+    def _loaded(self, key: str) -> bool:
+        return key in self.installed and not self.graph.loaded.keys().isdisjoint(self.installed[key].modules)
 
     def judged(self, flaw: Finding, advisory: str) -> Finding:
-        distribution = self.installed.get(_key(flaw.package, flaw.version))
+        key = _key(flaw.package, flaw.version)
+        distribution = self.installed.get(key)
         if not distribution or not distribution.modules:
             return undecided(flaw, "it has no Python module")
-        loaded = sorted(
-            self.graph.loaded.keys() & distribution.modules.keys(), key=lambda name: name not in self.imported
-        )
+        loaded = self._loaded(key)
         if not loaded and distribution.native:
             return undecided(flaw, "nothing imports it, but it holds machine code, which needs no import")
         if not loaded:
             return self._clear(flaw, f"no module of {flaw.package} is ever loaded")
-        if not (fix := self.fix_of(flaw)):
+        if not (fix := self._fixes.get((key, flaw.fixed or ""))):
             return undecided(flaw, "it is loaded, and no fix shows where the flaw is")
         named = [module for module, names in fix.modules.items() if any(is_named(name, advisory) for name in names)]
         sole = list(fix.modules) if len(fix.modules) == 1 and not fix.beyond else []

@@ -112,7 +112,8 @@ def _judge(trial: Trial, wanted: Sequence[Flaw], upstream: Upstream) -> list[Pro
 def _add_tests_from_tags(
     pair: PythonPair, package: str, versions: tuple[str, str], flaws: Sequence[Flaw], upstream: Upstream
 ) -> None:
-    if not pair.has_tests():
+    """A source archive may leave out all of the suite, or only a part."""
+    if not pair.changed_tests(pair.old, pair.new):
         urls = [url for flaw in flaws for url, _ in linked_commits(flaw.records)] + linked_repositories(pair.metadata)
         new = upstream.tagged(urls, package, versions[1])
         if new and (old := upstream.tagged(urls, package, versions[0])):

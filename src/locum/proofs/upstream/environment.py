@@ -61,6 +61,9 @@ def requirements(package: str, files: Files) -> dict[str, str]:
             if name != package and not need.url and not _NEEDLESS.fullmatch(name):
                 # Of several lines for one package, each for its own Python, none is right for all.
                 found[name] = name if name in found and need.marker else found.get(name, str(need))
+    if package != "setuptools" and any(path.endswith(".py") and b"pkg_resources" in files[path] for path in files):
+        # Every environment once came with it, so packages did not declare it. Later releases lack that module.
+        found["setuptools"] = "setuptools<81"
     return {"pytest": "pytest"} | found
 
 
@@ -70,7 +73,7 @@ def _declared(files: Files) -> Iterator[str]:
 
     for path in files:
         parts = path.rpartition(".")[0].replace("requirements/", "").split("/")
-        if _LISTS.fullmatch(path) and len(parts) < 4 and any(map(_FOR_TESTS.search, parts)):
+        if _LISTS.fullmatch(path) and len(parts) < 3 and any(map(_FOR_TESTS.search, parts)):
             yield from text(path).splitlines()
     with suppress(tomllib.TOMLDecodeError):
         yield from _under_test_keys(tomllib.loads(text("pyproject.toml")))
@@ -126,7 +129,8 @@ def pytest_options(files: Files) -> list[str]:
     """Of upstream's own options, those without which its tests do not load."""
     names = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini")
     text = "\n".join(files.get(name, b"").decode(errors="replace") for name in names)
-    return list(dict.fromkeys(re.findall(r"--(?:import-mode|asyncio-mode|ds)=[\w.]+", text)))
+    usual = " ".join(re.findall(r"(?m)^addopts\b.*(?:\n[ \t].*)*", text))
+    return list(dict.fromkeys(re.findall(r"--(?:import-mode|asyncio-mode|ds)=[\w.]+", usual)))
 
 
 def variables(files: Files) -> dict[str, str]:

@@ -7,9 +7,19 @@ from hashlib import sha256
 from pathlib import PurePosixPath
 
 from locum.proofs.upstream.values import Test
-from locum.rules.python_source import Files, Function, changed_definitions, definitions, is_test_path, parse, shape
+from locum.rules.python_source import (
+    LOOSE,
+    Files,
+    Function,
+    changed_definitions,
+    definitions,
+    is_test_path,
+    parse,
+    shape,
+)
 
 _FIXTURES = ("setUp", "setUpClass", "setUpTestData", "setup_method", "setup_class", "setup")
+_MOST_USERS = 30
 _NOT_SHIPPED = re.compile(r"^(docs?|examples?|benchmarks?|scripts|tools|\.\w+)/|^(setup|noxfile|tasks)\.py$")
 
 
@@ -38,9 +48,28 @@ def changed_tests(old: Files, new: Files) -> list[Test]:
         found |= {test.name: test for test in tests if before.get(test.name) != test.digest}
         if not tests and not path.endswith(("conftest.py", "__init__.py", ".pyc")):
             data.append(PurePosixPath(path))
-    for test in _readers(data, new):
+    for test in (*_readers(data, new), *_fixture_users(old, new)):
         found.setdefault(test.name, test)
     return list(found.values())
+
+
+def _fixture_users(old: Files, new: Files) -> list[Test]:
+    """Tests that reach a changed part of a conftest.py, unless so many do that the change cannot be one fix."""
+    shared = [path for path in new if path.endswith("conftest.py")]
+    before = {path: old[path] for path in shared if old.get(path, new[path]) != new[path]}
+    changed = {name.partition(".")[0] for path in before for name in changed_definitions(before[path], new[path])}
+    if not (changed := changed - {LOOSE}):
+        return []
+    named = [(name, _names(nodes)) for path in shared for name, nodes in definitions(parse(new[path])).items()]
+    while more := {name.partition(".")[0] for name, uses in named if uses & changed} - changed:
+        changed |= more
+    uses = re.compile(rf"\b(?:{'|'.join(sorted(changed))})\b".encode())
+    folders = tuple(path.removesuffix("conftest.py") for path in before)
+    files = [path for path in new if path.startswith(folders) and is_test_path(path) and uses.search(new[path])]
+    if len(files) > _MOST_USERS:
+        return []
+    tests = [test for path in files for test in tests_in(path, new[path]) if uses.search(test.context.encode())]
+    return tests if len(tests) <= _MOST_USERS else []
 
 
 def _readers(data: list[PurePosixPath], files: Files) -> Iterator[Test]:

@@ -83,7 +83,9 @@ def with_pytest(watch: Watch) -> None:
         @pytest.hookimpl(hookwrapper=True)
         def pytest_runtest_protocol(self, item: Any) -> Any:
             watch.begin(test_of(item), item.nodeid)
-            yield
+            if (yield).excinfo:
+                # The test broke pytest itself, as one that overwrites a builtin does. That is a crash like any other.
+                os._exit(1)
             watch.end(test_of(item), item.nodeid)
 
     top = Path.cwd()
