@@ -117,7 +117,7 @@ class SignedHistory:
             for at in range(1, 31)
         )
         reason = "the candidate kept failing" if bad else "the candidate answered 600 of 600 probes"
-        result = Rollout(**{"verdict": verdict, "step": "canary", "reason": reason, "series": series} | rollout)
+        result = Rollout(verdict, "canary", probes=600, series=series, **{"reason": reason} | rollout)
         self.tell(ev.Releasing(commit=self.head, cases=cases, purpose=purpose, holder="", lease=self.now))
         evidence = msgspec.to_builtins(result)
         self.tell(ev.Released(verdict=verdict, reason=result.reason, blamed=cases if bad else (), evidence=evidence))

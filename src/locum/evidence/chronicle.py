@@ -35,7 +35,6 @@ class Chronicle:
         self.releases_of: dict[str, list[Release]] = defaultdict(list)
         self.acts: list[ev.Entry] = []
         self.signs_of_life: list[datetime] = []
-        self.takeovers: list[datetime] = []
         self._batches: dict[str, list[str]] = {}
         self._releasing: ev.Releasing | None = None
         self._tripwires: list[str] = []
@@ -56,8 +55,6 @@ class Chronicle:
                     self.releases_of[case].append(release)
             case ev.Act():
                 self.acts.append(entry)
-            case ev.Turned(stance="acting"):
-                self.takeovers.append(entry.at)
 
     def _cases(self, event: ev.Event) -> Iterable[str]:
         match event:

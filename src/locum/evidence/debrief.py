@@ -97,7 +97,7 @@ class Debrief(Struct, frozen=True, kw_only=True):
             "Open flaws": flaws,
             "Drills": self.drills,
             "What people did": self.human_actions,
-            "For the steward: active, and not in the mandate": self.successors,
+            "For the steward: active people whom only you can add to the mandate": self.successors,
             "Levels": [Item(None, f"{power} is {each.level}", each.why) for power, each in self.levels.items()],
         }
         return {heading: items for heading, items in sections.items() if items}
@@ -110,10 +110,9 @@ def absence_began(state: State, chronicle: Chronicle, now: datetime) -> datetime
     """
     lives = sorted({*chronicle.signs_of_life, *([state.life] if state.life else [])})
     long = max(min(duration(state.mandate.silence), WEEK), timedelta(days=1))
-    for start, end in reversed(list(pairwise([*lives, now]))):
-        if end - start >= long or any(start <= at < end for at in chronicle.takeovers):
-            return start
-    return lives[0] if lives else now
+    starts = [start for start, end in pairwise([*lives, now]) if end - start >= long]
+    starts += filter(None, [state.away_since, state.absence and state.absence.began])
+    return max(starts, default=lives[0] if lives else now)
 
 
 def markdown(debrief: Debrief) -> str:

@@ -16,7 +16,7 @@ from locum.rounds import explaining, narration, needs, status
 from locum.rounds.journal import Journal
 from locum.rounds.site import Site
 from locum.rules import events as ev
-from locum.rules.community import Examined
+from locum.rules.community import Surveyed
 from locum.rules.state import State
 from locum.system import progress
 
@@ -122,7 +122,10 @@ def _news(state: State, chronicle: Chronicle) -> Iterator[Line]:
                 yield Line(entry.number, entry.at, narration.headline(state, event) or "", case)
             case ev.Opened():
                 yield _line(entry, f"{event.case}: {narration.sentence(event)}")
-            case ev.Turned() | ev.Act() | Examined():
+            case Surveyed():
+                # It may tell the world that there are unread security reports.
+                continue
+            case ev.Turned() | ev.Act():
                 yield _line(entry, narration.sentence(event))
             case _ if text := narration.headline(state, event):
                 yield _line(entry, text)

@@ -21,7 +21,7 @@ def headline(state: State, event: ev.Event) -> str | None:
         case ev.Merged():
             steps = state.keyed[event.head].change.steps
             return "Merged " + some([f"{step.case} ({step.commit[:10]})" for step in steps], 10)
-        case ev.Released() | ev.Tripped():
+        case ev.Released() | ev.Tripped() | community.Examined() | community.Surveyed():
             return sentence(event)
     return None
 
@@ -107,6 +107,18 @@ def _surroundings(event: ev.Event) -> str:
         case forge.Stalled():
             return f"The forge would not merge it yet: {event.reason}"
         case community.Examined():
-            broken = some([part.part for part in event.broken])
-            return f"Examined {event.commit[:10]}: " + (f"{broken} needs repair" if broken else "nothing needs repair")
+            found = "; ".join(f"[{part.part}] {part.outcome}: {part.reason}" for part in event.parts)
+            doubts = (
+                f". An agent doubts these notes of the steward's: {'; '.join(event.doubted)}" if event.doubted else ""
+            )
+            return f"Autopsy: {found}{doubts}"
+        case community.Surveyed():
+            return _survey(event)
     return ""
+
+
+def _survey(look: community.Surveyed) -> str:
+    place = "the upstream" if look.source == "upstream" else "the open merge requests"
+    left = f"{count(look.reports, 'report')} and {count(look.requests, 'merge request')} still to take up"
+    withheld = f"; not copied here, as bearing on security: {look.withheld} (`locum autopsy` lists them)"
+    return f"Looked at {place}: {left}{withheld if look.withheld else ''}"
