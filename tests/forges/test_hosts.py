@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from locum.forges.hosts import open_host
 from locum.forges.hosts.protocol import Blocked, NewIssue, Note, Schedule
 from locum.rules.errors import BadInput, Outage, Refusal
-from locum.rules.forge import HOLD_LABEL
+from locum.rules.forge import HOLD_LABEL, Item
 from locum.rules.quiet import quiet
+from locum.system.forge_api import Missing
 from tests.support.hosts import FAULTS, KINDS, hosted_project
 from tests.support.hosts_front import Reply
 
@@ -111,6 +112,14 @@ def test_a_failed_look_up_is_not_an_empty_result(hosted):
     for look in (*looks, lambda: host.feed("", yesterday()).activities):
         with pytest.raises(Outage, match="injected"):
             list(look())
+
+
+def test_what_is_not_there_is_missing(hosted):
+    host = hosted.host()
+    for ask in (host.issue, host.request, lambda number: host.add_note(Item("issue", number), quiet("Hello"))):
+        with pytest.raises(Missing):
+            ask(9999)
+    assert abs(host.now() - datetime.now(UTC)) < timedelta(minutes=10)
 
 
 def test_a_bad_token_and_a_wrong_project_are_named(hosted):
@@ -285,6 +294,18 @@ def test_schedules_are_switched_and_read_back(hosted):
 def test_a_groups_projects_are_listed(hosted):
     (url,) = hosted.host().projects(hosted.forge.project.partition("/")[0])
     assert url.endswith(f"/{hosted.forge.project}.git")
+
+
+@pytest.mark.slow
+def test_gitea_shows_backlinks_and_notifications_for_loud_text_alone(tmp_path):
+    with hosted_project("gitea", tmp_path) as hosted:
+        host, target = hosted.host(), hosted.open_issue("Target", by="ada")
+        loud = f"@mallory fixes #{target.number}, {hosted.forge.project}#{target.number}, {host.issue(1).url}"
+        filed = host.open_issue(NewIssue(title=quiet(loud), body=quiet(loud)))
+        host.add_note(filed.item, quiet(loud))
+        assert (hosted.backlinks(target), hosted.notifications("mallory")) == ([], [])
+        hosted.open_issue("Loud", loud, by="bot")
+        assert (hosted.backlinks(target), hosted.notifications("mallory")) == (["issue_ref"], ["Loud"])
 
 
 class Listener:

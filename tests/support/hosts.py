@@ -17,8 +17,9 @@ from typing import NamedTuple
 
 import pytest
 
-from locum.forges.hosts import api, open_host
+from locum.forges.hosts import open_host
 from locum.rules.forge import Forge, Item
+from locum.system import forge_api
 from tests.support.hosts_front import Front
 from tests.support.repository import ADA, STRANGER, Repository
 
@@ -47,7 +48,7 @@ def hosted_project(kind, folder, *, private=False, instant=True):
     try:
         with pytest.MonkeyPatch.context() as patch:
             if instant:
-                patch.setattr(api, "pause", project.waits.append)
+                patch.setattr(forge_api, "pause", project.waits.append)
             yield project
     finally:
         project.stop()

@@ -78,7 +78,7 @@ class StandIn(Hosted):
         self._root = folder / "served"
         self.bare = self._new_repository(PATH)
         handlers = (getattr(type(self), name) for name in dir(type(self)))
-        self._routes = [(*handler.route, handler) for handler in handlers if hasattr(handler, "route")]
+        self.routes = [(*handler.route, handler) for handler in handlers if hasattr(handler, "route")]
 
     def _new_repository(self, path):
         bare = Repository(self._root / f"{path}.git")
@@ -117,7 +117,7 @@ class StandIn(Hosted):
         if not call.by and call.method != "GET":
             raise Refused(401, "Requires authentication")
         path = self.local_path(call) if not self.private or call.by in {"ada", "bot"} else ""
-        for method, pattern, handler in self._routes:
+        for method, pattern, handler in self.routes:
             if method == call.method and (found := re.fullmatch(pattern, path)):
                 answer = handler(self, call, *map(unquote, found.groups()))
                 return answer if isinstance(answer, Reply) else Reply(201 if method == "POST" else 200, answer)

@@ -5,11 +5,11 @@ from base64 import b64encode
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from locum.forges.hosts import api
 from locum.forges.hosts.protocol import Blocked, Request, Schedule
 from locum.rules.errors import Outage, Refusal
 from locum.rules.forge import Account, Forge
 from locum.rules.quiet import Quiet
+from locum.system import forge_api
 
 WORKFLOW = "locum.yml"
 LABEL_COLOUR = "6e7781"
@@ -28,7 +28,7 @@ _NOT_NOTICED = Undecided("The forge has not noticed the merge yet.", passing=Tru
 class Common(ABC):
     git_user = "oauth2"
 
-    def __init__(self, forge: Forge, calls: api.Api) -> None:
+    def __init__(self, forge: Forge, calls: forge_api.Api) -> None:
         self.forge = forge
         self.api = calls
         self._me: Account | None = None
@@ -102,7 +102,7 @@ class Common(ABC):
                 return Blocked(answer.reason, answer.passing)
             if answer is not None and not isinstance(answer, Undecided):
                 return answer
-            api.pause(wait or 0)
+            forge_api.pause(wait or 0)
         if lost:
             raise lost
         return Blocked(f"{self.api.host} accepted the merge but did not make it. Look at {found.url}", passing=True)

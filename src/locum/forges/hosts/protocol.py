@@ -2,7 +2,7 @@
 
 A call that fails raises: a failed look-up is never an empty result. Reads wait out rate limits and are retried.
 A call that creates something is sent once, so its caller looks before it tries again. Text is taken only as `Quiet`.
-What is not there, or no longer, raises `api.Missing`, which is a BadInput.
+What is not there, or no longer, raises `forge_api.Missing`, which is a BadInput.
 """
 
 from collections.abc import Collection, Iterator, Mapping

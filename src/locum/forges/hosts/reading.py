@@ -12,9 +12,9 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from locum.forges.hosts import api
 from locum.rules.errors import BadInput
 from locum.rules.forge import Account, Activity, Feed, Item
+from locum.system import forge_api
 
 IDLE_CALLS = 6
 FIRST_PAGES = 5
@@ -50,7 +50,7 @@ def was_edited(created: datetime, updated: datetime) -> bool:
 class Reading:
     """`lag` is how many seconds after its own time a row may turn up."""
 
-    def __init__(self, forge: api.Api, cursor: str, since: datetime, lag: int) -> None:
+    def __init__(self, forge: forge_api.Api, cursor: str, since: datetime, lag: int) -> None:
         self._api, self._cursor, self._lag = forge, cursor, lag
         self._floor, self._seen = _decode(cursor) if cursor else (int(since.timestamp()), {})
         self._calls = forge.calls
@@ -93,7 +93,7 @@ class Reading:
         # A second change within the same second would leave the item looking the same, so let that second end.
         # GitLab, whose times are finer, writes an item's history just after the item.
         if items and (left := items[0].at.timestamp() + 1 - self._api.now()) > 0:
-            api.pause(min(left, 1))
+            forge_api.pause(min(left, 1))
         return items
 
     def opened(self, opening: Opening) -> None:

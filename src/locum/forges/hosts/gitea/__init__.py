@@ -5,7 +5,6 @@ from datetime import date, datetime
 from itertools import groupby
 from urllib.parse import quote
 
-from locum.forges.hosts.api import Api, Missing, segment
 from locum.forges.hosts.common import LABEL_COLOUR, MOVED, WORKFLOW, Common, Undecided, not_confidential
 from locum.forges.hosts.gitea import replies
 from locum.forges.hosts.gitea.feed import PAGE, read_feed
@@ -14,6 +13,7 @@ from locum.forges.protocol import LEDGER
 from locum.rules.errors import Outage
 from locum.rules.forge import Account, Feed, Forge, Item
 from locum.rules.quiet import Quiet
+from locum.system.forge_api import Api, Missing, segment
 
 _CHECKS: dict[str, CheckState] = {"success": "passed", "pending": "pending"}
 _CANNOT_ENFORCE = (

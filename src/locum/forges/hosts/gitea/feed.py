@@ -11,11 +11,11 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from locum.forges.hosts.api import MAX_PAGES, Api
 from locum.forges.hosts.gitea.replies import Issue, Label, Pull, User, account
 from locum.forges.hosts.reading import Opening, Reading, was_edited
 from locum.rules.errors import Outage
 from locum.rules.forge import Activity, Feed, Item
+from locum.system.forge_api import MAX_PAGES, Api
 
 T = TypeVar("T")
 

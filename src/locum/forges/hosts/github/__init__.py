@@ -6,7 +6,6 @@ from urllib.parse import quote, urlsplit
 
 from msgspec import Struct
 
-from locum.forges.hosts.api import Api, segment
 from locum.forges.hosts.common import LABEL_COLOUR, MOVED, WORKFLOW, Common, Undecided, not_confidential, taken
 from locum.forges.hosts.github import replies
 from locum.forges.hosts.github.feed import PAGE, read_feed
@@ -14,6 +13,7 @@ from locum.forges.hosts.github.rights import blocker, read_standing
 from locum.forges.hosts.protocol import Blocked, CheckState, Issue, NewIssue, Note, Request, Schedule, Standing
 from locum.rules.forge import Account, Feed, Forge, Item
 from locum.rules.quiet import Quiet
+from locum.system.forge_api import Api, segment
 
 _CHECKS: dict[str | None, CheckState] = {"success": "passed", "pending": "pending", None: "pending"}
 _WORST_FIRST: tuple[CheckState, ...] = ("failed", "pending", "passed")

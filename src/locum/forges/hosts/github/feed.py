@@ -9,10 +9,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from locum.forges.hosts.api import Api
 from locum.forges.hosts.github.replies import Issue, Named
 from locum.forges.hosts.reading import Opening, Reading, was_edited
 from locum.rules.forge import Account, Activity, Feed, Item
+from locum.system.forge_api import Api
 
 PAGE = 100
 _LAG = 300

@@ -9,7 +9,7 @@ from locum.rules.forge import Account, Item
 
 
 class Named(Struct):
-    name: str
+    name: str = ""
 
 
 class Written(Struct, kw_only=True):
@@ -25,7 +25,7 @@ class Issue(Written, kw_only=True):
     number: int
     title: str
     state: str
-    labels: list[Named]
+    labels: list[Named | str]
     created_at: datetime
     updated_at: datetime
     html_url: str
@@ -50,7 +50,7 @@ class Issue(Written, kw_only=True):
             body=self.body or "",
             author=self.user,
             is_open=self.state == "open",
-            labels=frozenset(label.name for label in self.labels),
+            labels=frozenset(label if isinstance(label, str) else label.name for label in self.labels),
             confidential=False,
             created=self.created_at,
             url=self.html_url,

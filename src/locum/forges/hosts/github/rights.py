@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 from msgspec import Struct, field
 
-from locum.forges.hosts.api import Api
 from locum.forges.hosts.common import Undecided
 from locum.forges.hosts.github import replies
 from locum.forges.hosts.protocol import Blocked, Standing
 from locum.forges.protocol import LEDGER
 from locum.rules.forge import Account
+from locum.system.forge_api import Api
 
 _NEXT_STEPS = {
     "blocked": "A required check or review is missing, or a thread is not resolved.",

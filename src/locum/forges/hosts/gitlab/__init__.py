@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping
 from datetime import date, datetime
 from functools import cached_property
 
-from locum.forges.hosts.api import Api, segment
 from locum.forges.hosts.common import LABEL_COLOUR, MOVED, Common, Undecided
 from locum.forges.hosts.gitlab import replies
 from locum.forges.hosts.gitlab.feed import PAGE, read_feed
@@ -14,6 +13,7 @@ from locum.forges.hosts.gitlab.rights import blocker, merge_problem, read_standi
 from locum.forges.hosts.protocol import Blocked, CheckState, Issue, NewIssue, Note, Request, Schedule, Standing
 from locum.rules.forge import Account, Feed, Forge, Item
 from locum.rules.quiet import Quiet
+from locum.system.forge_api import Api, segment
 
 _UNFINISHED = ("created", "waiting_for_resource", "waiting_for_callback", "preparing", "pending", "running")
 _CHECKS: dict[str, CheckState] = {"success": "passed"}

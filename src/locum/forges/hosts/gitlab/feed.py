@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from locum.forges.hosts.api import Api
 from locum.forges.hosts.gitlab.replies import Issue, Listed, MergeRequest, Named, Note, User, account, path_of
 from locum.forges.hosts.reading import Reading, was_edited
 from locum.rules.forge import Activity, Feed, Item
+from locum.system.forge_api import Api
 
 PAGE = 100
 _LAG = 300

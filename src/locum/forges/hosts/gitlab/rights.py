@@ -1,10 +1,10 @@
 """What GitLab lets this token do, and why it will not merge."""
 
-from locum.forges.hosts.api import Api, segment
 from locum.forges.hosts.common import Undecided
 from locum.forges.hosts.gitlab import replies
 from locum.forges.hosts.protocol import Blocked, Standing
 from locum.forges.protocol import LEDGER
+from locum.system.forge_api import Api, segment
 
 _DEVELOPER, _OWNER = 30, 50
 # `not_open` is also what it says while a merge is under way.
