@@ -234,7 +234,7 @@ def test_the_self_test_notices_a_shared_network(monkeypatch):
 
 
 def test_the_self_test_notices_a_visible_secret(monkeypatch):
-    monkeypatch.setattr(walls.Walls, "_masks", lambda _: ())
+    monkeypatch.setattr(walls.Walls, "masks", lambda _: ())
     assert [check.name for check in self_test() if not check.passed] == ["files"]
 
 

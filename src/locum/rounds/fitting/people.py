@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from locum.rules.commits import LOCUM
-from locum.rules.mandate import Person
+from locum.rules.sections import Person
 from locum.system.git import Git
 
 _COMMITS = 5000

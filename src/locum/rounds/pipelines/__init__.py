@@ -54,7 +54,7 @@ def write(top: Path, kind: Kind, mandate: Mandate, forge: Forge | None, source: 
             "A local target would end with its CI job, so there is no release job. "
             "Run `locum run --stage release` from cron on the machine that serves it."
         )
-    return Pipeline(files, source.address or f"its copy in {plan.folder}", commands, plan.notices)
+    return Pipeline(files, source.address or f"a copy of this installation in {plan.folder}", commands, plan.notices)
 
 
 def _create(path: Path, content: bytes) -> Literal["written", "current", "kept"]:

@@ -48,8 +48,8 @@ def build(walls: Walls, stack: ExitStack) -> dict[str, object]:
     }
     loopback = ("127.0.0.0/8", "[::1]")
     return {
-        "fs_readable": [str(path) for path in (*readable, *_READABLE) if os.access(path, os.F_OK)],
-        "fs_writable": [str(path) for path in (*writable, *_WRITABLE) if os.access(path, os.F_OK)],
+        "fs_readable": [str(path) for path in (*readable, *map(Path, _READABLE)) if os.access(path, os.F_OK)],
+        "fs_writable": [str(path) for path in (*writable, *map(Path, _WRITABLE)) if os.access(path, os.F_OK)],
         "net_allow": [f"tcp://{network}:*" for network in loopback],
         "net_deny": [f"tcp://{network}:{port}" for network in loopback for port in listening - walls.open_ports],
         "net_allow_bind": ["*"],

@@ -1,5 +1,8 @@
 """One command in one sandbox."""
 
+import errno
+import os
+import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from locum.rules.errors import Outage
 from locum.rules.mandate import Project, duration
-from locum.system import toolbox
+from locum.rules.text import one_line
+from locum.system import folders, toolbox
 from locum.system.checkout import HOME, OBJECTS, OUT, TREE, Checkout
 from locum.system.sandbox import Finished, caches, running, selftest, services
 from locum.system.sandbox.running import MAX_OUTPUT, Engine, Running
@@ -65,10 +69,19 @@ class Job:
             if not stopped_by and unserved:
                 raise Outage("the project's services did not start", stderr[-600:].strip())
         status = sandbox.process.returncode
+        if status:
+            self._require_room(stdout + stderr)
         if not network:
             return Finished(status, stdout, stderr, took, stopped_by)
         failure = f"{stdout[-8000:]}\n{stderr[-8000:]}" if status else ""
         return Finished(status, stdout, stderr + network.remarks(failure), took, stopped_by, network.failed(failure))
+
+    def _require_room(self, output: str) -> None:
+        """A failure on a full disk says nothing about the code. Its output alone is not believed."""
+        free = shutil.disk_usage(self.checkout.folder).free
+        if free < 16 << 20 or (free < 1 << 30 and folders.advice(output)):
+            name = one_line(self.command if isinstance(self.command, str) else self.command[0], 100)
+            raise Outage(f"the disk filled up while `{name}` ran", folders.advice(os.strerror(errno.ENOSPC)))
 
     @contextmanager
     def started(self) -> Iterator[tuple[Running, "Network | None"]]:

@@ -12,7 +12,7 @@ import threading
 from contextlib import suppress
 
 import psutil
-import sandlock
+import sandlock  # type: ignore[import-untyped]
 
 _PARENT_DEATH_SIGNAL, _ADOPT_ORPHANS, _NO_NEW_PRIVILEGES = 1, 36, 38
 _CAPABILITIES_V3 = 0x20080522
