@@ -53,7 +53,7 @@ def project(repository):
             "web/index.js": "require('imported')\n",
             "api/requirements.txt": f"Some_Name==1.0 --hash=sha256:{'a' * 64} --hash=sha256:{'b' * 64}\n",
             "jobs/requirements.txt": "unpinned\n",
-            "tool/go.mod": "module example.org/tool\n\ngo 1.22\n\ntoolchain go1.22.3\n\nrequire example.org/Lib v1.2.3\n",
+            "tool/go.mod": "module example.org/tool\ngo 1.22\ntoolchain go1.22.3\nrequire example.org/Lib v1.2.3\n",
             "Cargo.lock": "",
         }
     )
@@ -79,7 +79,7 @@ def test_the_sbom_lists_what_ships_and_passes_the_strict_validator(project):
     }
     assert [component["name"] for component in by_ref.values() if "purl" not in component] == ["unpinned"]
     assert by_ref["pkg:npm/deep@1.0.0"]["hashes"] == [{"alg": "SHA-512", "content": "00" * 64}]
-    assert len(by_ref["pkg:pypi/some-name@1.0"]["externalReferences"]) == 2
+    assert len(by_ref["pkg:pypi/some-name@1.0"]["externalReferences"][0]["hashes"]) == 2
     assert document["compositions"][0]["aggregate"] == "incomplete"
 
     # The validator lets a dangling reference pass. Of the two versions of left, neither is said to need deep.
@@ -171,6 +171,8 @@ def test_fixed_is_said_only_while_the_flaw_stays_away():
     (fixed,) = statements(landed=[STEP], ships=UPGRADED)
     assert (fixed["status"], fixed["products"][0]["subcomponents"]) == ("fixed", [{"@id": "pkg:pypi/alpha@1.1"}])
     assert [one["status"] for one in statements(FLAW, landed=[STEP], ships=UPGRADED)] == ["under_investigation"]
+    withdrawn = statements(landed=[STEP], ships=[Package("PyPI", "alpha", "1.0")])
+    assert "fixed" not in [one["status"] for one in withdrawn]
     waived = (Suppressed(FLAW, "not_affected", "", "vex.json"),)
     assert "fixed" not in [one["status"] for one in statements(landed=[STEP], ships=UPGRADED, suppressed=waived)]
 

@@ -53,6 +53,14 @@ def test_a_round_opens_one_assessment_for_a_listing_in_what_ships(maker, held):
     assert (assessment.flaw, assessment.state, assessment.clocks) == (CVE, "to-assess", [])
 
 
+def test_a_development_package_that_may_be_bundled_is_assessed_too(maker):
+    packages = {f"node_modules/{name}": {"version": "1.0.0", "dev": True} for name in ("webpack", "jquery")}
+    root = {"devDependencies": {"webpack": "1", "jquery": "1"}}
+    maker.commit({"package-lock.json": json.dumps({"lockfileVersion": 3, "packages": {"": root, **packages}})})
+    publish(flaw("CVE-2030-9", "jquery", ecosystem="npm"), kev=["CVE-2030-9"])
+    assert [matter.flaw for matter in maker.look().assessments] == ["CVE-2030-9"]
+
+
 def test_a_person_goes_through_all_three_reports_and_the_repository_shows_none_of_it(maker):
     assert f"locum cra aware {CVE}" in maker.locum("cra").stdout
     maker.sign_in("legal@example.org")

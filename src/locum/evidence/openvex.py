@@ -51,7 +51,8 @@ def _fixed(product: Product, scan: Scan, landed: Sequence[Step], ships: Iterable
         locked.setdefault((package.ecosystem, package.name), []).append(package.version)
     for step in landed:
         for flaw in step.fixes:
-            for version in locked.get((flaw.ecosystem, flaw.package), ()) if still.isdisjoint(flaw.ids) else ():
+            versions = locked.get((flaw.ecosystem, flaw.package), [])
+            for version in versions if still.isdisjoint(flaw.ids) and flaw.version not in versions else ():
                 notes = f"Commit {step.commit} moved {flaw.package} on from {flaw.version}."
                 yield _about(product, flaw, version) | {"status": "fixed", "status_notes": notes}
 

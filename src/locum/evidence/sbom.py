@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -118,15 +117,12 @@ def _edges(found: Shipped, refs: dict[Package, str], root: str) -> Iterator[tupl
 def _component(package: Package, ref: str) -> dict[str, Any]:
     component: dict[str, Any] = {"type": "library", "bom-ref": ref, "name": package.name, "version": package.version}
     component |= {"purl": ref, "scope": "optional", "properties": []}
-    files = [(url, digest) for url, text in package.downloads if (digest := _digest(text))]
-    if len(files) == 1:
-        component["hashes"] = [files[0][1]]
-    elif files:
-        # Which of them is installed depends on the platform.
-        component["externalReferences"] = [
-            {"type": "distribution", "url": quote(url or ref, safe=":/@%+?=&"), "hashes": [digest]}
-            for url, digest in files
-        ]
+    hashes = [digest for text in sorted({text for _, text in package.downloads}) if (digest := _digest(text))]
+    if len(hashes) == 1:
+        component["hashes"] = hashes
+    elif hashes:
+        comment = "One of these files is installed, as suits the platform."
+        component["externalReferences"] = [{"type": "distribution", "url": ref, "comment": comment, "hashes": hashes}]
     return component
 
 

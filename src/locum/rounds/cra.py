@@ -40,7 +40,7 @@ def watch(journal: Journal, findings: Sequence[Finding]) -> None:
     state = journal.state
     if not state.mandate.manufacturer or (journal.writes and state.stance == "stood-down"):
         return
-    commit, present = shipped(journal), [finding for finding in findings if finding.ships]
+    commit, present = shipped(journal), list(filter(cra.may_ship, findings))
     known = assessments(journal)
     for finding in present:
         earlier = _about(known, finding)
@@ -94,7 +94,7 @@ def _published_before(journal: Journal) -> Iterator[tuple[Finding, str]]:
         for case in journal.state.cases.values()
         if case.phase == "live" and case.landing and case.keyed
         for flaw in case.landing.step.fixes
-        if flaw.ships
+        if cra.may_ship(flaw)
     }
     advisories = Advisories()
     for package, (file, base) in fixed.items():

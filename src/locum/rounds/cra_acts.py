@@ -97,7 +97,7 @@ def find(journal: Journal, flaw: str) -> Assessment:
 
 def _list_by_hand(journal: Journal, flaw: str, findings: list[Finding]) -> None:
     """A manufacturer may learn of an attack before any catalogue does."""
-    present = [finding for finding in findings if finding.ships]
+    present = list(filter(cra.may_ship, findings))
     if finding := next((one for one in present if flaw.casefold() in map(str.casefold, one.ids)), None):
         watching.list_flaw(journal, cra.name_of(finding), finding, present, watching.shipped(journal))
 

@@ -150,6 +150,11 @@ def _apply(assessment: Assessment, record: Record) -> None:
             assessment.submitted[record.report] = record
 
 
+def may_ship(finding: Finding) -> bool:
+    """A development package that could not be cleared, as where a bundler runs, is for a person to assess."""
+    return finding.ships or finding.reach != "cleared"
+
+
 def name_of(finding: Finding) -> str:
     return next((name for name in finding.ids if name.startswith("CVE-")), finding.ids[0])
 
