@@ -50,10 +50,9 @@ def is_vex(path: str) -> bool:
 
 
 def scan_commit(
-    git: "Git", commit: str, advisories: Advisories, deployment: Deployment | tuple[str, ...] = _UNSTATED
+    git: "Git", commit: str, advisories: Advisories, deployment: Deployment = _UNSTATED
 ) -> Scan:
     """A commit with no lock file has empty `locks`."""
-    deployment = Deployment(groups=deployment) if isinstance(deployment, tuple) else deployment
     tree = Commit(git, commit)
     scan = _scan(tree, sorted(tree.paths()), None, advisories, deployment.groups, ())
     if all(finding.ships for finding in scan.findings):
