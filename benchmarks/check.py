@@ -37,7 +37,8 @@ def simple_gates(shop, base, head, only=(), listed=()):
         began = time.perf_counter()
         shop.set_up(checkout)
         setup = time.perf_counter() - began
-        whole = shop.sandbox.run(checkout, shop.project.test)
+        # Left alone, pytest runs no test at all if one file does not load, and its time would mean nothing.
+        whole = shop.sandbox.run(checkout, shop.project.test + " --continue-on-collection-errors" * bool(listed))
         few = shop.sandbox.run(checkout, f"{shop.project.test} {join(listed)}").seconds if listed else 0
         green = runners.run(shop, checkout, only)
     passing = {result.name for result in green.results if result.outcome == "passed"}

@@ -26,6 +26,12 @@ ledger = "{keys.ledger}"
 witness = "{keys.witness}"
 ```
 """
+# These tests also run in forms that the pair does not list, by inheritance or with more parameters. Without the files
+# that mend those too, the change would bring failing tests.
+_ALSO = {
+    "markdown-3.8.1": ["markdown/extensions/md_in_html.py"],
+    "sqlparse-0.6.1": ["sqlparse/filters/aligned_indent.py"],
+}
 
 
 def commit_pair(repository, pair):
@@ -44,7 +50,8 @@ def commit_pair(repository, pair):
     tests = after[file].decode()
     tests = with_tests(before[file].decode(), tests, listed) if file in before else tests
     data = [path for path in after.keys() - before if path.startswith("tests/") and path.rpartition("/")[2] in tests]
-    head = repository.commit({path: after[path] for path in (*pair["fix_files"], *data)} | {file: tests})
+    taken = (*pair["fix_files"], *_ALSO.get(pair["id"], ()), *data)
+    head = repository.commit({path: after[path] for path in taken} | {file: tests})
     return mandate_text.parse(text), base, head
 
 
@@ -76,7 +83,7 @@ def _edits(old, new, listed):
         twin = known.get(_name(node))
         if twin and node in taken and isinstance(node, ast.ClassDef):
             yield from _edits(twin, node, listed)
-        elif twin and node in taken:
+        elif twin and (node in taken or (isinstance(node, ast.Assign) and _name(node) in used)):
             yield _start(twin), twin.end_lineno, node
         elif not twin and (node in taken or used & _bound(node)):
             peers = [each for each in old.body if _imports(each)] if _imports(node) else old.body
@@ -88,12 +95,12 @@ def _imports(node):
 
 
 def _name(node):
-    return getattr(node, "name", None) or ast.unparse(node)
+    return getattr(node, "name", None) or ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node)
 
 
 def _bound(node):
     aliases = [alias.asname or alias.name.partition(".")[0] for alias in getattr(node, "names", ())]
-    return {_name(node), *aliases, *map(ast.unparse, getattr(node, "targets", ()))}
+    return {_name(node), *aliases}
 
 
 def _start(node):

@@ -13,6 +13,7 @@ maintainers = ["{ADA}"]
 until = 2999-01-01
 [powers]
 bug-fix = "supervised"
+docs = "supervised"
 [project]
 test = "{UNITTEST}"
 [keys]
@@ -51,6 +52,13 @@ def test_a_fix_that_is_not_committed_does_not_count(repository, base):
     repository.write(FIX)
     assert "still fails" in failures(repository)["proof"]
     assert (repository.path / "app.py").read_text() == RIGHT
+
+
+@pytest.mark.slow
+def test_the_class_is_taken_from_the_diff_unless_one_is_claimed(repository, base):
+    repository.commit({"README.md": "Doubles a number.\n"})
+    assert repository.json("check", "main", "fix")["powers"] == ["docs"]
+    repository.locum("check", "main", "fix", "--power", "bug-fix", expect=1)
 
 
 @pytest.mark.parametrize("path", ["MANDATE.md", ".gitlab-ci.yml", ".github/workflows/test.yml", "AGENTS.md"])

@@ -28,8 +28,11 @@ class Checked(Struct, frozen=True):
     checks: tuple[Check, ...]
 
 
-def check(directory: Path, base: str, head: str, power: Power) -> Checked:
-    """The mandate and all check configuration come from `base`. The change is what `head` adds to it."""
+def check(directory: Path, base: str, head: str, power: Power | None) -> Checked:
+    """The mandate and all check configuration come from `base`. The change is what `head` adds to it.
+
+    With no `power`, a change to only dependencies or only docs is taken for that, and any other for a bug fix.
+    """
     repository = Repository.find(directory)
     old, new = (_commit(repository.git, name) for name in (base, head))
     git = repository.own_clone("round")
@@ -44,7 +47,7 @@ def check(directory: Path, base: str, head: str, power: Power) -> Checked:
         old,
         new,
     )
-    mandate = mandate_at(git, old, (power, *scope.DEPENDENCY_POWERS))
+    mandate = mandate_at(git, old, (power or "bug-fix", "docs", *scope.DEPENDENCY_POWERS))
     fork = git.attempt("merge-base", old, new).stdout.decode().strip()
     if not fork:
         raise BadInput(
@@ -54,14 +57,18 @@ def check(directory: Path, base: str, head: str, power: Power) -> Checked:
     cache = folders.cache("projects", repository.identity, "packages")
     shop = Workshop(git, mandate, Sandbox(mandate.project, cache=cache, hide=(repository.top,)), clock.now())
     advisories = Advisories()
-    found = key1.inspect(git, mandate, advisories, fork, new, power)
+    claim = power or "bug-fix"
+    found = key1.inspect(git, mandate, advisories, fork, new, claim)
+    if not power and len(found.powers) == 1 and found.powers != (claim,):
+        [claim] = found.powers
+        found = key1.inspect(git, mandate, advisories, fork, new, claim)
     checks = list(found.checks)
     if all_passed(checks) and found.moves:
         from locum.gates import dependencies
 
         checks.append(dependencies.releases(mandate, git, new, found.moves, shop.now))
     if all_passed(checks):
-        checks += key1.exercise(Suites(shop), advisories, fork, new, power, touches_code=found.touches_code)
+        checks += key1.exercise(Suites(shop), advisories, fork, new, claim, touches_code=found.touches_code)
     return Checked(all_passed(checks), fork, new, found.powers, tuple(checks))
 
 
