@@ -83,8 +83,8 @@ def test_hostile_words_stay_words(tmp_path):
 
 @pytest.mark.parametrize(
     "prose",
-    ["It fixed 3 flaws.", "Twenty-two landed", "a DOZEN", "half of it", "idna-12", "idna-1x", "v1.0.1", "\uff13", "\u00bd",
-     "\u216b", "\u0663", "th\u200dree", "\uff54\uff57\uff4f", "hundreds", "all %"],
+    ["It fixed 3 flaws.", "Twenty-two landed", "a DOZEN", "half of it", "idna-12", "idna-1x", "v1.0.1", "\uff13",
+     "\u00bd", "\u216b", "\u0663", "th\u200dree", "\uff54\uff57\uff4f", "hundreds", "all %"],
 )  # fmt: skip
 def test_figures_are_found(prose):
     assert figure_in(prose, {"idna-1"})

@@ -22,7 +22,7 @@ def logbook(
     """Write the status site, from the ledger alone."""
     from locum.rounds.logbook import publish
 
-    perform(lambda: publish(directory, folder), _show_published, as_json)
+    perform(lambda: publish(directory, directory / folder), _show_published, as_json)
 
 
 def debrief(

@@ -111,7 +111,7 @@ def absence_began(state: State, chronicle: Chronicle, now: datetime) -> datetime
     lives = sorted({*chronicle.signs_of_life, *([state.life] if state.life else [])})
     long = max(min(duration(state.mandate.silence), WEEK), timedelta(days=1))
     starts = [start for start, end in pairwise([*lives, now]) if end - start >= long]
-    starts += filter(None, [state.away_since, state.absence and state.absence.began])
+    starts += filter(None, [state.away_since, state.absence.began if state.absence else None])
     return max(starts, default=lives[0] if lives else now)
 
 

@@ -64,7 +64,7 @@ def _environment(book: Book) -> jinja2.Environment:
 
 
 def _index(book: Book) -> bytes:
-    """A script, because a page that is opened from a folder may not fetch."""
+    """Id, title, state, date, page and further words. A script, because a page that is opened from a folder may not fetch."""
     rows = [
         (
             one_line(case.id),

@@ -17,6 +17,10 @@ function row([id, title, state, opened, page]) {
   return item;
 }
 
+function wordsOf([id, title, state, , , terms]) {
+  return `${id} ${title} ${state} ${terms}`.toLowerCase();
+}
+
 function offerSearch(box) {
   const [input, status] = [box.querySelector("input"), box.querySelector("[role=status]")];
   const [found, listed] = ["found", "listed"].map((id) => document.getElementById(id));
@@ -27,8 +31,9 @@ function offerSearch(box) {
   // The index can be a megabyte, so it waits until somebody means to search.
   const load = () =>
     (loading ??= new Promise((resolve, reject) => {
-      const onload = () => resolve(logbookCases.map((each) => [each.toSpliced(4, 1).join(" ").toLowerCase(), each]));
-      document.head.append(Object.assign(document.createElement("script"), { src: "search.js", onload, onerror: reject }));
+      const onload = () => resolve(logbookCases.map((each) => [wordsOf(each), each]));
+      const script = Object.assign(document.createElement("script"), { src: "search.js", onload, onerror: reject });
+      document.head.append(script);
     }));
 
   async function show() {
@@ -38,7 +43,8 @@ function offerSearch(box) {
     [found.hidden, listed.hidden] = [!searching, searching];
     status.textContent = cases ? "" : "The search index, search.js, could not be loaded.";
     if (!searching) return;
-    const hits = cases.filter(([text, each]) => (!state || each[2] === state) && words.every((word) => text.includes(word)));
+    const fits = ([text, each]) => (!state || each[2] === state) && words.every((word) => text.includes(word));
+    const hits = cases.filter(fits);
     const isNamed = ([, each]) => words.includes(each[0].toLowerCase());
     hits.sort((one, other) => isNamed(other) - isNamed(one));
     found.replaceChildren(...hits.slice(0, SHOWN).map(([, each]) => row(each)));
