@@ -32,6 +32,8 @@ def diff(repository, before, after):
         (DEAD, ALIVE | {"tests/test_new.py": None}, "removes 1 test"),
         (DEAD, ALIVE | {"tests/test_new.py": NEW_TEST.replace("self.assertEqual", "print")}, "removes 1 assertion"),
         (DEAD, ALIVE | {"tests/test_new.py": NEW_TEST.replace("class", "@unittest.skip('')\nclass")}, "skips more"),
+        (DEAD | {"conftest.py": "def pytest_collect_file(path): ...\n"}, ALIVE | {"conftest.py": ""}, "from data"),
+        (DEAD | {"tests/cases.json": "[1]"}, ALIVE | {"tests/cases.json": None}, "deletes tests/cases.json"),
         (DEAD, ALIVE | {"run.sh": f"{UNITTEST} -p test_old.py\n"}, "test_gives_6 in tests/test_new.py did not run"),
         (DEAD | ALIVE | {"app.py": WRONG}, {"tests/test_new.py": NEW_TEST.replace(", 6)", ", 5)")}, "edits its file"),
     ],

@@ -23,7 +23,7 @@ def fork_of(practice, url):
     return practice
 
 
-def credits(practice):
+def credited(practice):
     """By subject: author, committer and co-authors of what Locum landed."""
     shown = "--format=%s|%ae|%ce|%(trailers:key=Co-authored-by,key=Reported-by,valueonly,separator=%x2C)"
     rows = (row.split("|") for row in practice.git("log", "--committer=locum@", shown, "main").splitlines())
@@ -90,7 +90,7 @@ def test_an_abandoned_project_on_gitea_is_worked_through_and_shows_no_trace(prac
         assert traces() == before
 
     locum = "locum@locum.invalid"
-    assert credits(practice) == {
+    assert credited(practice) == {
         "Add a farewell": (STRANGER, locum, ""),
         "Greet politely": (locum, locum, f"Mallory <{STRANGER}>"),
         "Fix: double(3) is 5": (locum, locum, "mallory"),
@@ -108,6 +108,8 @@ def test_refs_alone_are_enough_and_a_claimed_fix_needs_its_proof(practice, upstr
     offer(upstream, 2, {"app.py": RIGHT, "tests/test_new.py": NEW_TEST}, "Fix double", by=BEA, **gitlab)
     hollow = {"extra.py": "X = 1\n", "tests/test_more.py": FILES["tests/test_old.py"]}
     offer(upstream, 3, hollow, "Fix the crash", by=CAL, **gitlab)
+    release = offer(upstream, 0, {"VERSION": "1.x"}, "Branch off 1.x", by=ADA, ref="refs/heads/1.x")
+    offer(upstream, 4, {"backport.py": ""}, "Meant for 1.x", by=CAL, onto=release, **gitlab)
     take_over(fork_of(practice, upstream.path), more=upstream_table(upstream.path))
 
     # As CI runs it: the land stage finds the work, and a test stage in another clone fetches it for itself.

@@ -46,6 +46,8 @@ def _show(found: "Autopsy") -> None:
     for one in found.stranded:
         reports = "" if one.reports is None else f" and {count(one.reports, 'open bug report')}"
         say(f"  {count(one.requests, 'merge request')}{reports} on {one.source}.")
+        if one.kind == "git" and one.requests:
+            say("  Git's refs do not tell which of them were declined.", "faint")
     if not found.stranded:
         say("  Not known. [upstream] in the mandate says where to look.")
     if notes := found.notes:

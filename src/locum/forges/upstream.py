@@ -32,12 +32,16 @@ _MERGED = {
 
 
 class Refs(Struct, frozen=True):
-    """`requests` holds the head of every merge request that ever was, open or not."""
+    """`requests` holds the head of every merge request that ever was, open or not.
+
+    `lines` are the tips of the other branches, such as those of old releases, that are no request's own.
+    """
 
     default: str | None
     tip: str
     requests: dict[int, str]
     style: str
+    lines: list[str]
 
 
 class Original:
@@ -47,29 +51,33 @@ class Original:
 
     def refs(self) -> Refs:
         default, tip, requests, style = None, None, {}, "pull"
-        wanted = ("HEAD", "refs/pull/*/head", "refs/merge-requests/*/head")
+        branches = set()
+        wanted = ("HEAD", "refs/heads/*", "refs/pull/*/head", "refs/merge-requests/*/head")
         for row in self._read("ls-remote", "--symref", "--", self.url, *wanted).splitlines():
             value, _, name = row.partition("\t")
             if name == "HEAD" and value.startswith("ref: "):
                 default = value.removeprefix("ref: refs/heads/")
             elif name == "HEAD":
                 tip = value
+            elif name.startswith("refs/heads/"):
+                branches.add(value)
             elif found := _REQUEST.fullmatch(name):
                 style, requests[int(found[2])] = found[1], value
         if not tip:
             raise BadInput(f"the upstream {self.url} has no default branch")
-        return Refs(default, tip, requests, style)
+        return Refs(default, tip, requests, style, sorted(branches - {tip, *requests.values()}))
 
-    def fetch(self, commit: str) -> None:
+    def fetch(self, *commits: str) -> None:
         # A ref is set only once all the history is here, and tells the next fetch what it need not bring.
-        ref = f"refs/upstream/{commit}"
-        if not self._clone.resolve(ref):
+        here = self._clone.text("for-each-ref", "--format=%(objectname)", "refs/upstream/").split()
+        if missing := set(commits).difference(here):
             options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-            self._read("fetch", *options, "--", self.url, f"+{commit}:{ref}")
+            self._read("fetch", *options, "--", self.url, *(f"+{one}:refs/upstream/{one}" for one in missing))
 
     def unmerged(self, refs: Refs) -> dict[int, str]:
-        """The requests of which the default branch shows no sign. Git cannot tell which of them were declined."""
-        history = self._clone.log([refs.tip])
+        """The requests of which no branch shows a sign. Git cannot tell which of them were declined."""
+        self.fetch(refs.tip, *refs.lines)
+        history = self._clone.log([refs.tip, *refs.lines])
         commits = {commit.id for commit in history}
         named = (_MERGED[refs.style].search(commit.message) for commit in history)
         merged = {int(found[found.lastindex or 1]) for found in named if found}

@@ -18,6 +18,10 @@ _TEST = re.compile(
 _ASSERTION = re.compile(
     r"\b(?:assert\w*|fail(?:If|Unless)\w*|expect|should|raises|require\.\w+|t\.(?:Error|Fatal)f?)\b"
 )
+# Tests that come from data have no names in the source, so what makes them must stay.
+_MAKES_TESTS = re.compile(
+    r"\b(?:pytest_(?:py)?collect_\w+|pytest_generate_tests|load_tests|parametrize|subTest|each)\b"
+)
 _SKIP = re.compile(
     r"\b(?:skip(?:[Ii]f|Unless|Test)?|SkipTest|importorskip|xfail|expectedFailure|Skip(?:f|Now)?|xit|xdescribe|xtest)\b"
     r"|\.(?:only|todo|failing|fails)\b|__test__|//go:build|// \+build"
@@ -33,6 +37,11 @@ def weakened(change: Roles) -> Iterator[str]:
         yield f"it removes {count(len(gone), 'test')}: {some(gone, 3)}"
     if (fewer := sum(_grown(_ASSERTION, edit) for edit in files if edit.language)) < 0:
         yield f"it removes {count(-fewer, 'assertion')}"
+    if sum(_grown(_MAKES_TESTS, edit) for edit in files if edit.language) < 0:
+        yield "it removes code that makes tests from data"
+    moved = {edit.change.new_blob for edit in files}
+    data = [edit for edit in change.tests if edit.change.deleted and not edit.language]
+    yield from (f"it deletes {edit.path}" for edit in data if edit.change.old_blob not in moved)
     yield from (f"{edit.path} skips more than it did" for edit in files if _grown(_SKIP, edit) > 0)
 
 

@@ -44,6 +44,12 @@ class Stranded(Struct, frozen=True, kw_only=True):
     url: str = ""
 
 
+def builds_on(git: Git, head: str, trunks: Sequence[str], lines: Sequence[str]) -> bool:
+    """Whether it holds commits that are on one of these other branches, and not on a trunk."""
+    own = [head, *(f"^{trunk}" for trunk in trunks)]
+    return bool(lines) and len(git.log(own)) != len(git.log([*own, *(f"^{line}" for line in lines)]))
+
+
 def lead_for(git: Git, mandate: Mandate, request: Stranded, trunks: Sequence[str]) -> Lead:
     """`trunks` are the default branches, here and upstream. What they hold is no part of the request."""
     fork = git.attempt("merge-base", request.head, *trunks).stdout.decode().strip()

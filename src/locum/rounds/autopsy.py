@@ -39,9 +39,10 @@ from locum.system.signing import Signer
 
 
 class Stranded(Struct, frozen=True):
-    """`reports` is None where only git could be asked. `withheld` of them read as security matters."""
+    """`reports` is None where none were asked for. `withheld` of them read as security matters."""
 
     source: str
+    kind: str
     reports: int | None
     withheld: int
     requests: int
@@ -155,7 +156,7 @@ def _surveys(patient: _Patient, upstream: Upstream | None, found: Autopsy) -> It
         place = one_line(upstream.url) if upstream and source == "upstream" else "this project"
         reports = None if survey.kind == "git" or source == "here" else len(survey.reports)
         withheld = sum(map(is_sensitive, survey.reports.values()))
-        found.stranded.append(Stranded(place, reports, withheld, len(survey.requests)))
+        found.stranded.append(Stranded(place, survey.kind, reports, withheld, len(survey.requests)))
         yield survey
 
 

@@ -95,8 +95,13 @@ class Bench:
             touches_code=first.inspection.touches_code,
         )
         checks = [self._of(piece, check, len(pieces)) for piece in pieces for check in piece.inspection.checks]
+        # A passing suite's output is kept only as the green half of a proof.
+        proved = any(check.name == "proof" for check in exercised)
         checks += [
-            replace(check, detail="") if check.passed and check.name == "suite" else check for check in exercised
+            replace(check, detail=check.detail[-1500:] if proved else "")
+            if check.passed and check.name == "suite"
+            else check
+            for check in exercised
         ]
         return Change(
             base=first.parent, mandate=self.digest, steps=tuple(piece.step for piece in pieces), checks=tuple(checks)

@@ -1,10 +1,12 @@
 """From a survey to cases, a few at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from locum.lanes import adoption, contribution
+from locum.lanes.contribution import Stranded
 from locum.rounds import community
 from locum.rounds.community_survey import Survey
 from locum.rounds.handoff import Setback
@@ -16,31 +18,34 @@ from locum.rules.errors import Outage
 from locum.rules.state import Case, State
 
 _MOST_FAILURES = 3
+_MOST_PASSED = 20
 _WITHDRAWN = "its merge request is no longer on offer"
 
 
 def take_up(journal: Journal, survey: Survey) -> list[Setback]:
     if survey.requests or survey.reports:
         journal.unabridge()
-    leads, setbacks, left = _fetch(journal, survey)
+    fetched = _fetch(journal, survey)
 
     def decide() -> None:
         state = journal.state
         if state.stance == "stood-down":
             return
         journal.note(_withdrawn(state, survey))
-        for lead in leads:
+        for lead in fetched.leads:
             known = _cases(state).get(lead.subject)
             if lead.origin and _is_new(known, lead.origin.head):
                 journal.note([ev.Opened(case=known.id if known else state.new_id(lead.name), lead=lead)])
-        found = replace(_adopt(journal, survey), requests=left, active=survey.active)
+        found = _adopt(journal, survey)
+        passed = tuple(sorted([*found.passed, *fetched.passed]))
+        found = replace(found, requests=len(fetched.waiting), passed=passed, active=survey.active)
         last, _ = state.origins.surveys.get(survey.source, (None, None))
         if not last or _is_news(found, last):
             journal.note([found])
 
     journal.update(decide)
     journal.site.repository.remember(f"looked-{survey.source}", str(int(journal.now.timestamp())))
-    return setbacks
+    return fetched.setbacks
 
 
 def _is_new(known: Case | None, head: str) -> bool:
@@ -54,20 +59,34 @@ def _cases(state: State) -> dict[str, Case]:
     return {case.lead.subject: case for case in state.cases.values()}
 
 
-def _fetch(journal: Journal, survey: Survey) -> tuple[Sequence[Lead], list[Setback], int]:
-    """Also how many requests are left. One that cannot be fetched does not hold up the others."""
-    state, known = journal.state, _cases(journal.state)
-    waiting = [one for one in survey.requests if _is_new(known.get(one.subject), one.head)]
-    leads: list[Lead] = []
-    setbacks: list[Setback] = []
-    while waiting and len(leads) < community.room(state, "contribution") and len(setbacks) < _MOST_FAILURES:
-        request = waiting.pop(0)
+@dataclass
+class _Fetched:
+    waiting: list[Stranded]
+    leads: list[Lead] = field(default_factory=list)
+    passed: list[str] = field(default_factory=list)
+    setbacks: list[Setback] = field(default_factory=list)
+
+
+def _fetch(journal: Journal, survey: Survey) -> _Fetched:
+    """A request that cannot be fetched does not hold up the others."""
+    state, git, known = journal.state, journal.site.git, _cases(journal.state)
+    offered = (one for one in survey.requests if one.subject not in state.origins.passed)
+    got = _Fetched([one for one in offered if _is_new(known.get(one.subject), one.head)])
+    room = community.room(state, "contribution")
+    while (
+        got.waiting and len(got.leads) < room and len(got.setbacks) < _MOST_FAILURES and len(got.passed) < _MOST_PASSED
+    ):
+        request = got.waiting.pop(0)
         try:
             survey.fetch(request.head)
-            leads.append(contribution.lead_for(journal.site.git, state.mandate, request, survey.trunks))
         except Outage as outage:
-            setbacks.append(Setback(f"merge request {request.number}", outage.message, outage.hint))
-    return leads, setbacks, len(waiting)
+            got.setbacks.append(Setback(f"merge request {request.number}", outage.message, outage.hint))
+            continue
+        if contribution.builds_on(git, request.head, survey.trunks, survey.lines):
+            got.passed.append(request.subject)
+        else:
+            got.leads.append(contribution.lead_for(git, state.mandate, request, survey.trunks))
+    return got
 
 
 def _withdrawn(state: State, survey: Survey) -> Iterator[ev.Closed]:
@@ -98,7 +117,7 @@ def _adopt(journal: Journal, survey: Survey) -> Surveyed:
         terms=community.terms(state.mandate, survey.source),
         kind=survey.kind,
         reports=len(waiting),
-        passed=tuple(sorted(passed)),
+        passed=tuple(passed),
         withheld=len(withheld),
     )
 

@@ -29,7 +29,10 @@ _MOST_ACTIVE = 20
 
 @dataclass(frozen=True)
 class Survey:
-    """`reports` go by their subjects. `trunks` are the default branches that the requests may have started from."""
+    """`reports` go by their subjects. `trunks` are the default branches that the requests may have started from.
+
+    `lines` are other branches. Where no forge names a request's target, one that starts from those is meant for them.
+    """
 
     source: Source
     kind: Literal[Kind, "git"]
@@ -38,6 +41,7 @@ class Survey:
     requests: list[Stranded]
     reports: dict[str, Issue] = field(default_factory=dict)
     active: tuple[Deed, ...] = ()
+    lines: list[str] = field(default_factory=list)
 
 
 def of(journal: Journal, source: Source, *, thorough: bool = False) -> Survey:
@@ -84,7 +88,8 @@ def of_upstream(
             issues = adoption.bug_reports(upstream, host.issues(only_open=True, since=since))
             reports = {f"{prefix}:issue:{issue.item.number}": issue for issue in issues}
     active = _active(git, refs.tip, head, now)
-    return Survey("upstream", kind, [head, refs.tip], original.fetch, requests, reports, active)
+    lines = refs.lines if kind == "git" else []
+    return Survey("upstream", kind, [head, refs.tip], original.fetch, requests, reports, active, lines)
 
 
 def _here(journal: Journal) -> Survey:

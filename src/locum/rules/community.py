@@ -87,7 +87,7 @@ class Deed(Struct, frozen=True):
 class Surveyed(Record, frozen=True, kw_only=True, tag="surveyed"):
     """A look at a source, under the settings `terms`. The counts are of what is still to be taken up.
 
-    `passed` are reports that will not be, and `withheld` of those read as security matters. `active` people have
+    `passed` will not be, and `withheld` of those are reports that read as security matters. `active` people have
     lately committed to the upstream.
     """
 
