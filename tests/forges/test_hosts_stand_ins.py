@@ -81,11 +81,15 @@ class Description:
         if "$ref" in node:
             *_, section, name = node["$ref"].split("/")
             return self.resolved(self.spec["components"][section][name])
+        if "allOf" in node:
+            parts = [self.resolved(part) for part in node["allOf"]]
+            fields = {name: field for part in parts for name, field in part.get("properties", {}).items()}
+            return node | {"properties": fields, "required": [it for part in parts for it in part.get("required", ())]}
         return node
 
     def operation(self, method, path):
         """The most literal path that fits."""
-        for template, methods in sorted(self.spec["paths"].items(), key=lambda row: row[0].count("{")):
+        for template, methods in sorted(self.spec["paths"].items(), key=lambda row: -len(re.sub("{.*?}", "", row[0]))):
             pattern = re.sub(r"\{\w+\}", "[^/]+", re.sub(r"\{(ref|branch)\}$", ".+", template))
             if method.lower() in methods and re.fullmatch(pattern, path):
                 return methods[method.lower()]
@@ -106,6 +110,7 @@ class Description:
                 value, {key: schema[key] for key in ("type", "enum", *["required"] * whole) if key in schema}
             )
             for name, inner in value.items() if isinstance(value, dict) else ():
+                assert name in schema.get("properties", ()), (name, schema)
                 self.check(inner, schema["properties"][name], whole=whole)
             for inner in value if isinstance(value, list) else ():
                 self.check(inner, schema["items"], whole=whole)
@@ -113,7 +118,7 @@ class Description:
     def _fits(self, value, schema, whole):
         try:
             self.check(value, schema, whole=whole)
-        except (AssertionError, KeyError, jsonschema.ValidationError):
+        except (AssertionError, jsonschema.ValidationError):
             return False
         return True
 

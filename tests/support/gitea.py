@@ -69,6 +69,7 @@ class Server:
         user = pwd.getpwnam("nobody") if os.getuid() == 0 else pwd.getpwuid(os.getuid())
         folder = Path(tempfile.mkdtemp(prefix="locum-gitea-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        self.repositories = folder / "data/gitea-repositories"
         os.chown(folder, user.pw_uid, -1)
         program = shutil.copy(toolbox.install(["gitea=1.25.5"]) / "bin/gitea", folder)
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -76,7 +77,10 @@ class Server:
         (folder / "app.ini").write_text(_SETTINGS.format(user=user.pw_name, folder=folder, port=port))
         os.chown(folder / "app.ini", user.pw_uid, -1)
         command = [program, "--config", folder / "app.ini"]
-        how = {"cwd": folder, "env": {"HOME": str(folder), "USER": user.pw_name, "PATH": os.environ["PATH"]}}
+        how = {
+            "cwd": folder,
+            "env": {"HOME": str(folder), "USER": user.pw_name, "GOGC": "400", "PATH": os.environ["PATH"]},
+        }
         if os.getuid() == 0:
             how |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
         with (folder / "log.txt").open("w") as log:
@@ -132,6 +136,8 @@ class Project(Hosted):
         self._forks, self._renames = set(), []
         self.server.call("root", "POST", "/orgs", username=self._owner)
         self.server.call("root", "POST", f"/orgs/{self._owner}/repos", name="shop", private=private)
+        # Each hook starts Gitea afresh, and this one only keeps people from pushing to refs/pull/.
+        (self.server.repositories / f"{self.forge.project}.git/hooks/update").unlink()
         self.call("root", "PUT", "/collaborators/ada", permission="admin")
         self.call("root", "PUT", f"/collaborators/{LOGINS['bot']}", permission="write")
 

@@ -123,12 +123,17 @@ class Gitea(Common):
         if is_open is not None and self.issue(item.number).is_open != is_open:
             self.api.change("PATCH", path, state="open" if is_open else "closed")
 
+    def _existing(self, item: Item) -> str:
+        """Its path. Asked for the comments of a deleted item, Gitea fails as if it were down."""
+        self.issue(item.number)
+        return f"{self._root}/issues/{item.number}"
+
     def notes(self, item: Item) -> Iterator[Note]:
-        for note in self.api.each(f"{self._root}/issues/{item.number}/comments", replies.Written):
+        for note in self.api.each(f"{self._existing(item)}/comments", replies.Written):
             yield Note(note.author, note.body)
 
     def add_note(self, item: Item, body: Quiet) -> None:
-        self.api.create(f"{self._root}/issues/{item.number}/comments", replies.Written, body=body)
+        self.api.create(f"{self._existing(item)}/comments", replies.Written, body=body)
 
     def checks(self, commit: str) -> Mapping[str, CheckState]:
         rows = self.api.each(f"{self._root}/commits/{commit}/statuses", replies.Status, sort="highestindex", limit=PAGE)
