@@ -46,7 +46,9 @@ def try_(
 def check(
     base: str,
     head: str,
-    power: Annotated[Power, Option(metavar="CLASS", help="The class that the change claims.")] = "bug-fix",
+    power: Annotated[
+        Power | None, Option(metavar="CLASS", help="The class that the change claims. Default: from the diff.")
+    ] = None,
     directory: Directory = HERE,
     as_json: Json = False,
 ) -> None:

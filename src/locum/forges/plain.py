@@ -41,7 +41,7 @@ class PlainGit:
         ledger = tips.pop(LEDGER, None)
         if not tips:
             raise BadInput(f"{self._repository.place} has no commits yet", "Commit the project first.")
-        self._fetch({*tips.values(), *([ledger] if ledger else [])})
+        self.fetch({*tips.values(), *([ledger] if ledger else [])})
         default = self._repository.default_branch(tips, announced if self._repository.origin else None, self._clone)
         return Branches(default, tips, ledger)
 
@@ -55,7 +55,7 @@ class PlainGit:
                 tips[name.removeprefix(_HEADS)] = value
         return tips, announced
 
-    def _fetch(self, commits: set[str]) -> None:
+    def fetch(self, commits: set[str]) -> None:
         """By id and into no ref, so that `hold` never waits for a round that is using the same clone."""
         if commits <= self._known:
             return

@@ -42,6 +42,9 @@ class Forge(Protocol):
 
     def look(self) -> Branches: ...
 
+    def fetch(self, commits: set[str]) -> None:
+        """Brings them into Locum's own clone."""
+
     def append(self, seen: Branches, ledger: str, refs: Mapping[str, str] = {}) -> None:
         """Moves the ledger, and with it `refs`, given by their full names, from where they were seen."""
 

@@ -13,6 +13,7 @@ from msgspec import Struct
 from locum.rules import events as ev
 from locum.rules.carbon import Spent
 from locum.rules.changes import Change, Check
+from locum.rules.community import Examined
 from locum.rules.errors import BadInput
 from locum.rules.verdicts import Envelope
 from locum.system import folders
@@ -22,7 +23,7 @@ T = TypeVar("T")
 
 _PROPOSALS, _TESTIMONY, _BUNDLE = "proposals.json", "testimony.json", "changes.bundle"
 
-Note = ev.Parked | ev.Deferred | ev.Progressed | ev.AgentRan | Spent
+Note = ev.Parked | ev.Deferred | ev.Progressed | ev.AgentRan | Spent | ev.Closed | Examined
 
 
 class Setback(Struct, frozen=True):

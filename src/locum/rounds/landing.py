@@ -9,9 +9,10 @@ from locum.rounds import handoff
 from locum.rounds.handoff import Note, Proposals, Setback, Witnessed
 from locum.rounds.journal import Journal
 from locum.rules import events as ev
-from locum.rules import flaky, forge, levels, merging
+from locum.rules import flaky, forge, levels, merging, repairs
 from locum.rules.carbon import Spent
 from locum.rules.changes import Change, all_passed
+from locum.rules.community import Examined
 from locum.rules.errors import Refusal
 from locum.rules.state import State
 from locum.rules.text import one_line
@@ -37,6 +38,7 @@ def receive(journal: Journal, advisories: Advisories, folder: Path, *, shared_ma
             if _applies(journal, note, current=current):
                 journal.note([note])
                 journal.note(flaky.cases(state, note))
+                journal.note(repairs.reconcile(state) if isinstance(note, Examined) else ())
         for change in proposals.changes if current else ():
             if not all(_awaits_change(journal, step.case) for step in change.steps):
                 continue
@@ -57,6 +59,8 @@ def _awaits_change(journal: Journal, case: str) -> bool:
 
 def _applies(journal: Journal, note: Note, *, current: bool) -> bool:
     """What an agent cost or found stays true when the base moves. A refusal may not."""
+    if isinstance(note, Examined) or (isinstance(note, ev.AgentRan) and not note.case):
+        return True
     if isinstance(note, ev.AgentRan | ev.Progressed | Spent):
         return note.case in journal.state.cases
     return current and _awaits_change(journal, note.case)
@@ -129,7 +133,7 @@ def _holds_up(journal: Journal, advisories: Advisories, proposals: Proposals, ch
     for parent, step in change.links if sound else ():
         case = state.cases[step.case]
         claim = claim_of(case.lead, step.recipe, undoing=bool(case.undoes))
-        found = key1.inspect(git, state.mandate, advisories, parent, step.commit, claim, step.fixes)
+        found = key1.inspect(git, state.mandate, advisories, parent, step.commit, claim, step.fixes, case.lead.origin)
         sound &= all_passed(found.checks) and (found.powers, found.fingerprint) == (step.powers, step.fingerprint)
         sound &= (case.lead.subject, step.fingerprint) not in state.refused
     if not sound or (change.base, change.mandate) != (proposals.base, proposals.mandate):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from locum.forges.hosts.api import Missing
 from locum.forges.hosts.protocol import Host
 from locum.forges.protocol import Branches
 from locum.rounds import mainline
@@ -17,6 +16,7 @@ from locum.rules.mandate import duration
 from locum.rules.orders import Order
 from locum.rules.state import Case, State
 from locum.rules.text import one_line
+from locum.system.forge_api import Missing
 from locum.system.git import Git
 
 Note = Callable[[Iterable[ev.Event]], None]

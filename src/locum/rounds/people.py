@@ -36,10 +36,12 @@ def _order(journal: Journal, reason: str) -> Order:
     return Order(journal.state, journal.site.repository.user(), reason)
 
 
-def _act(directory: Path, reason: str, decide: Callable[[Journal], tuple[str, str | None]]) -> Done:
+def _act(
+    directory: Path, reason: str, decide: Callable[[Journal], tuple[str, str | None]], *, on_forge: bool = False
+) -> Done:
     if len(reason) > MAX_REASON:
         raise BadInput(f"the reason has {len(reason)} characters, and the limit is {MAX_REASON}")
-    journal = Journal(Site.open(directory), writes=True).refresh()
+    journal = Journal(Site.open(directory), writes=True, listens=on_forge).refresh()
 
     def in_term() -> tuple[str, str | None]:
         if journal.state.stance == "stood-down":
@@ -103,7 +105,7 @@ def approve(directory: Path, name: str, commit: str, reason: str, account: Accou
         journal.note([approval])
         return f"Approved {approval.commit[:10]} for {approval.step}. {_next(journal, case)}", case.id
 
-    return _act(directory, reason, decide)
+    return _act(directory, reason, decide, on_forge=bool(account))
 
 
 def _next(journal: Journal, case: Case) -> str:

@@ -5,15 +5,15 @@ Whatever is created carries a marker and is looked for first, so a lost reply or
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import TypeVar
 
-from locum.forges.hosts.api import Missing
 from locum.forges.hosts.protocol import Host, NewIssue
 from locum.forges.protocol import branch_of
 from locum.rounds import papers, status
+from locum.rounds.community_intake import _WITHDRAWN as WITHDRAWN
 from locum.rounds.journal import Journal
 from locum.rules import forge
 from locum.rules.errors import Outage
@@ -22,6 +22,7 @@ from locum.rules.forge import CLOSED, THEIRS, Account, Item, Posted
 from locum.rules.quiet import Quiet, quiet
 from locum.rules.state import Case
 from locum.rules.text import one_line
+from locum.system.forge_api import Missing
 
 T = TypeVar("T")
 
@@ -50,6 +51,7 @@ class Desk:
         cases = [case for case in state.cases.values() if self._is_shown(case)]
         views = {view.id: view for view in status.views(self._journal, cases)}
         for case in cases:
+            self._answer_contributor(case, views[case.id])
             with self._unless_deleted(f"issue:{case.id}"):
                 self._show_issue(case, views[case.id])
         for keyed in {
@@ -118,6 +120,24 @@ class Desk:
                 is_open=not over if over or known.shows.endswith(CLOSED) else None,
             )
             self._post(key, shows, known.item, known.url)
+
+    def _answer_contributor(self, case: Case, view: status.CaseView) -> None:
+        """On the project's own stranded request. Nothing is ever written to an upstream."""
+        origin, key = case.lead.origin, f"origin:{case.id}"
+        if not (origin and origin.source == "here" and origin.head) or case.declined or case.note == WITHDRAWN:
+            return
+        if self._known(key):
+            return
+        item, done = Item("request", origin.number), bool(case.landing) or case.phase == "closed"
+        with suppress(Missing):
+            decided = papers.decision(case, view) if done or case.parked else None
+            if decided and self._host.request(item.number).state == "open":
+                thanks = "\n\nThank you: the commit credits you." if case.landing else ""
+                self._note(f"note:{case.id}:origin:{_digest(decided[0])}", item, decided[1] + thanks)
+                if done:
+                    self._host.edit(item, is_open=False)
+        if done:
+            self._post(key, CLOSED, item)
 
     def announce(self, key: str, title: str, text: Callable[[], str], since: datetime) -> None:
         """An issue that belongs to no case, once."""

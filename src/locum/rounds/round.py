@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from locum.advisories import Advisories
 from locum.exposure.scan import Scan, scan_commit, scan_image
 from locum.lanes import upgrade
-from locum.rounds import handoff, landing, status
+from locum.rounds import community, handoff, landing, status
 from locum.rounds.handoff import Proposals, Setback
 from locum.rounds.journal import Journal
 from locum.rounds.site import Site
-from locum.rules import casework, merging, priority
+from locum.rules import casework, merging, priority, repairs
 from locum.rules import events as ev
 from locum.rules.errors import BadInput, Outage
 from locum.rules.forge import TOKEN
@@ -53,6 +53,7 @@ class Round:
     def __init__(self, journal: Journal, folder: Path) -> None:
         self.journal = journal
         self._folder = folder
+        self._looked = False
         self._advisories = Advisories()
         self._scans: dict[str, Scan] = {}
         self._bench: Bench | None = None
@@ -73,8 +74,9 @@ class Round:
             landing.merge(journal)
             if scanning:
                 journal.update(self._find_cases)
-            if cases := self._work():
-                proposals = self._propose(cases)
+                self._look_around()
+            if (cases := self._work()) or (scanning and repairs.is_autopsy_due(journal.state, journal.now)):
+                proposals = self._propose(cases, examining=scanning)
                 if proposals.changes:
                     self._call_witness()
                 self._setbacks += landing.receive(journal, self._advisories, self._folder, shared_machine=True)
@@ -111,7 +113,13 @@ class Round:
         self._setbacks += landing.receive(journal, self._advisories, self._folder, shared_machine=False)
         landing.merge(journal)
         journal.update(self._find_cases)
+        self._look_around()
         self._show()
+
+    def _look_around(self) -> None:
+        if not self._looked and community.may_look(self.journal):
+            self._looked = True
+            self._setbacks += community.look(self.journal)
 
     def release(self) -> None:
         self.journal.refresh().require_sound_mandate()
@@ -192,11 +200,11 @@ class Round:
         stuck = {setback.case for setback in self._setbacks}
         return [case for case in merging.work_list(state, now) if case.id not in stuck]
 
-    def _propose(self, cases: Sequence[Case]) -> Proposals:
+    def _propose(self, cases: Sequence[Case], *, examining: bool = True) -> Proposals:
         journal, state = self.journal, self.journal.state
         proposals = Proposals(round=journal.round, began=journal.began, base=state.head, mandate=state.digest)
-        if cases:
-            from locum.rounds import timing
+        if cases or (examining and repairs.is_autopsy_due(state, journal.now)):
+            from locum.rounds import autopsy_round, timing
             from locum.rounds.bench import Bench
             from locum.rounds.proposing import Proposer
 
@@ -207,6 +215,8 @@ class Round:
             with timing.Stopwatch() as stopwatch:
                 Proposer(journal, self._bench, proposals).propose(cases)
             proposals.notes += stopwatch.of_test(proposals, state.mandate)
+            if examining:
+                autopsy_round.examine(journal, self._bench, proposals)
         handoff.send_proposals(self._folder, journal.site.git, proposals)
         return proposals
 

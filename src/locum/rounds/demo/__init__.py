@@ -14,7 +14,7 @@ from string import Template
 from msgspec import Struct
 
 from locum.release.prober import probing
-from locum.rounds import deploying, earning, scratch, status, verifying
+from locum.rounds import deploying, earning, logbook, scratch, status, verifying
 from locum.rounds.demo import flaws
 from locum.rounds.round import run
 from locum.rounds.site import Site
@@ -40,6 +40,7 @@ class Demo(Struct, frozen=True, kw_only=True):
     failed_requests: int
     cases: list[status.CaseView]
     ledger: verifying.Verification
+    logbook: str
 
 
 def demo(folder: Path | None, tell: Callable[[str | status.Status], None]) -> Demo:
@@ -65,6 +66,7 @@ def demo(folder: Path | None, tell: Callable[[str | status.Status], None]) -> De
         finally:
             deploying.stop(project, "the demo is over")
         ledger = verifying.verify(project)
+        site = logbook.publish(project, folder / "logbook")
         shutil.rmtree(Site.open(project).git.path.parent, ignore_errors=True)
     as_told = {case.id: case.state for case in last.cases} == _EXPECTED
     return Demo(
@@ -74,6 +76,7 @@ def demo(folder: Path | None, tell: Callable[[str | status.Status], None]) -> De
         failed_requests=answers[False],
         cases=last.cases,
         ledger=ledger,
+        logbook=str(site.index),
     )
 
 
