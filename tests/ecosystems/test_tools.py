@@ -2,12 +2,13 @@
 
 import codecs
 import json
+import re
 
 import pytest
 
 from locum.rules.errors import Refusal
 from tests.support.projects import Berry, Go, Npm, PipCompile, Pnpm, Poetry, Uv, UvCompile, Yarn, project_of
-from tests.support.upgrades import moved
+from tests.support.upgrades import MAJOR, moved
 
 pytestmark = pytest.mark.slow
 
@@ -65,6 +66,41 @@ def test_a_parent_that_holds_it_back_moves_with_its_pin_in_files_saved_on_window
     manifest, lock = (project.read(draft, name) for name in saved)
     assert (manifest[:3], manifest.count(b"1.0.2")) == (codecs.BOM_UTF8, 1)
     assert b"\n" not in (manifest + lock).replace(b"\r\n", b"")
+    project.judge(draft)
+
+
+@on(UvCompile, Poetry, Pnpm, Yarn)
+def test_a_range_in_the_manifest_that_forbids_the_fix_is_named(project):
+    project.settings["powers"] = MAJOR
+    project.publish("lib", "1.0.0")
+    project.lock({"lib": "1.0.0"})
+    project.publish("lib", "2.0.0")
+    project.flaw("lib", "2.0.0")
+    refused = refusal(project, "lib")
+    assert refused.clause == "constraint"
+    assert re.search(r"lib\W*(\^1\.0\.0|>=1\.0\.0,<2)", refused.message), refused.message
+
+
+@on(UvCompile, Poetry)
+def test_the_fork_that_can_move_does_and_the_other_stays(project):
+    project.publish("lib", "1.0.0", "2.0.0")
+    old, new = 'sys_platform == "win32"', 'sys_platform != "win32"'
+    if isinstance(project, Poetry):
+        project.lock({"lib": "1.0.0"})
+        forks = f"[{{version = '<2', markers = '{old}'}}, {{version = '>=2', markers = '{new}'}}]"
+        manifest = (project.repository.path / project.manifest).read_text()
+        project.repository.write({project.manifest: manifest.replace('"^1.0.0"', forks)})
+        project.call("poetry", "lock")
+    else:
+        lines = f"--index-url {project.registry.url}\nlib<2; {old}\nlib>=2; {new}\n"
+        project.repository.write({project.manifest: lines})
+        project.compile("--universal", "--generate-hashes", "--output-file", project.lock_file, project.manifest)
+    project.publish("lib", "2.0.1", "2.0.2")
+    project.flaw("lib", "2.0.1")
+
+    draft = project.author("lib")
+    assert project.locked(draft) == ["lib 1.0.0", "lib 2.0.1"]
+    assert [fix.version for fix in draft.fixes] == ["2.0.0"]
     project.judge(draft)
 
 

@@ -49,9 +49,7 @@ def is_vex(path: str) -> bool:
     return bool(_VEX.search(path))
 
 
-def scan_commit(
-    git: "Git", commit: str, advisories: Advisories, deployment: Deployment = _UNSTATED
-) -> Scan:
+def scan_commit(git: "Git", commit: str, advisories: Advisories, deployment: Deployment = _UNSTATED) -> Scan:
     """A commit with no lock file has empty `locks`."""
     tree = Commit(git, commit)
     scan = _scan(tree, sorted(tree.paths()), None, advisories, deployment.groups, ())
