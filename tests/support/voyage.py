@@ -43,9 +43,12 @@ def _bug(history, words):
     origin = Origin(source="here", number=7, by=words, at=history.now, url="javascript:window.struck=1")
     lead = Lead(kind="bug", subject="bug:7", name="bug", title=words, body=words, origin=origin)
     proof = Check("proof", True, "test_capitals fails on the base and passes with the change", detail=words)
+    pinned = {"path": "tests/test_capitals.py", "sha256": "5" * 64}
     history.tell(
         ev.Opened(case="bug-1", lead=lead),
-        ev.Progressed(case="bug-1", progress={"plan": words, "red": f"FAILED test_capitals\n{words}"}),
+        ev.Progressed(
+            case="bug-1", progress={"plan": words, "pinned": [pinned], "red": f"FAILED test_capitals\n{words}"}
+        ),
         forge.Posted(key="issue:bug-1", url="https://forge.example/guest-book/issues/7"),
     )
     files = {"app.py": f"def accept(name):\n    return name.casefold()  # {words}\n", "a <b>.txt": words}

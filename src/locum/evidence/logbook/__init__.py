@@ -12,7 +12,7 @@ from locum.evidence.logbook import charts, wording
 from locum.evidence.logbook.folder import Folder
 from locum.evidence.logbook.values import Book, Page
 from locum.rules.levels import LEVELS
-from locum.rules.text import count, one_line
+from locum.rules.text import one_line
 
 PER_PAGE = 200
 
@@ -57,14 +57,15 @@ def _environment(book: Book) -> jinja2.Environment:
     )
     words = (wording.page_of, wording.day, wording.minute, wording.span, wording.number, wording.sentence)
     environment.filters |= {
-        each.__name__: each for each in (*words, wording.prose, charts.histogram, charts.canary, count, one_line)
+        each.__name__: each
+        for each in (*words, wording.prose, charts.histogram, charts.canary, wording.counted, one_line)
     }
     environment.globals = {"generator": GENERATOR, "project": book.project, "root": "", "levels": LEVELS}
     return environment
 
 
 def _index(book: Book) -> bytes:
-    """Id, title, state, date, page and further words. A script, because a page that is opened from a folder may not fetch."""
+    """Id, title, state, date, page and further words. A script, since a page in a folder may not fetch."""
     rows = [
         (
             one_line(case.id),

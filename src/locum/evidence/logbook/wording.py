@@ -45,6 +45,10 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.2g}"
 
 
+def counted(total: int, noun: str, plural: str = "") -> str:
+    return count(total, noun, plural).replace(str(total), f"{total:,}", 1)
+
+
 def sentence(text: str) -> str:
     """A reason, to stand by itself. A first word that may be a name or an address keeps its case."""
     first = text.partition(" ")[0]
