@@ -70,7 +70,8 @@ def _show_demo(result: "Demo") -> None:
     show_verification(result.ledger)
     if not result.ok:
         say("That is not how the demo should have gone.", "bad")
-    say(f"\nLook around:  locum -C {shlex.quote(result.repository)} explain pyjwt-1")
+    say(f"\nThe Logbook:  {Path(result.logbook).as_uri()}")
+    say(f"Look around:  locum -C {shlex.quote(result.repository)} explain pyjwt-1")
     say("Your turn:    locum try PATH")
 
 

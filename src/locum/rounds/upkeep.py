@@ -27,7 +27,7 @@ def show(journal: Journal, host: Host) -> None:
         if absence := state.absence:
             text = partial(_debrief, journal)
             desk.announce(f"debrief:{absence.began.isoformat()}", "While you were gone", text, absence.ended)
-    if desk.posted:
+    if any(isinstance(event, forge.Posted) for event in journal.written):
         # Past its own posts, so that the next round finds nothing new.
         journal.listen()
 
