@@ -6,14 +6,10 @@ from locum.gates.suite import Suites
 from tests.support.agents import say, script, write
 from tests.support.authoring import NEW_TEST, OLD_TEST
 from tests.support.practice import Practice
-from tests.support.revival import FILES, WITNESS, ends, offer, one_round, take_over
+from tests.support.revival import FILES, WITNESS, ends, offer, one_round, take_over, upstream_table
 
 REPAIR = "Repair the build: the project does not install"
 BROKEN = FILES | {"prepare.sh": "python -c 'import imp_is_gone'\n"}
-
-
-def medic(files):
-    return script(medic=f"{write(files)}\n{say(True)}", autopsy=say(True))
 
 
 def test_before_any_mandate_it_names_the_step_the_cause_and_what_is_stranded(practice):
@@ -55,8 +51,10 @@ def test_a_healthy_project_pays_for_no_second_run_and_gets_no_case(practice, ind
     assert [event["parts"][0]["reason"] for event in practice.events("examined")] == ["1 test passed"]
 
 
-def test_a_dead_build_is_repaired_on_first_waking(practice):
-    take_over(practice, BROKEN, setup="sh prepare.sh", author=medic({"prepare.sh": "true\n"}))
+def test_a_dead_build_is_repaired_on_first_waking_one_fault_after_another(practice):
+    first, second = write({"prepare.sh": "true\n"}), write({"app.py": FILES["app.py"]})
+    medic = f'case "$brief" in *imp_is_gone*) {first} ;; *so_is_this*) {second} ;; esac\n{say(True)}'
+    take_over(practice, BROKEN | {"app.py": "import so_is_this\n"}, setup="sh prepare.sh", author=script(medic=medic))
     assert ends(one_round(practice)) == {REPAIR: "merged"}
     ledger = practice.tip("locum/ledger")
     one_round(practice)
@@ -72,6 +70,15 @@ def test_a_stale_lock_is_mended_by_its_tool_and_the_parked_upgrade_follows(pract
     assert '"alpha"' in manifest
     practice.commit({"pyproject.toml": manifest.replace('"alpha"', '"alpha>=1"')}, days_ago=80)
     assert {case.id: case.state for case in one_round(practice).cases} == {"alpha-1": "merged", "build-1": "merged"}
+
+
+def test_a_stranded_contribution_may_be_the_repair(practice):
+    practice.commit(BROKEN, "Start", days_ago=400)
+    upstream = practice.clone("old")
+    offer(upstream, 1, {"prepare.sh": "true\n"}, "Make it install", by="bea@example.net")
+    offer(upstream, 2, {"new.py": ""}, "Add a module", by="cal@example.net")
+    take_over(practice, setup="sh prepare.sh", agents=WITNESS, more=upstream_table(upstream.path))
+    assert ends(one_round(practice)) == {REPAIR: "closed", "Make it install": "merged", "Add a module": "merged"}
 
 
 def test_a_repair_that_a_person_makes_closes_the_case(practice):

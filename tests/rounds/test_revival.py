@@ -186,8 +186,10 @@ def test_the_projects_own_stranded_requests_are_taken_up(practice, tmp_path, mon
         practice.git("remote", "add", "origin", here.url)
         practice.git("push", "--quiet", here.url_for("bot"), "main")
         here.push({"new.py": ""}, "offer", by="mallory", message="Add a module", fork=True)
-        here.open_request("offer", "Add a module", by="mallory", fork=True)
+        request = here.open_request("offer", "Add a module", by="mallory", fork=True)
         monkeypatch.setenv(TOKEN, here.token)
         assert ends(one_round(practice)) == {"Add a module": "merged"}
         practice.git("fetch", "--quiet", here.url_for("ada"), "main")
         assert practice.git("log", "-1", "--format=%ae", "FETCH_HEAD", "--", "new.py") == STRANGER
+        assert [shown.state for shown in here.items("request") if shown.item == request] == ["closed"]
+        assert len(here.notes(request)) == 1

@@ -8,11 +8,11 @@ from typing import Literal
 from msgspec import Struct
 
 from locum.advisories import Advisories
-from locum.gates import credit, dependencies, govulncheck, ratchets, repair_downloads, repair_pipelines
+from locum.gates import credit, dependencies, govulncheck, ratchets, repair, repair_downloads, repair_pipelines
 from locum.gates.suite import Suites
 from locum.proofs import is_test
 from locum.rules import scope
-from locum.rules.changes import Check, FileChange
+from locum.rules.changes import Check, FileChange, all_passed
 from locum.rules.community import Origin
 from locum.rules.dependencies import Finding, Move
 from locum.rules.mandate import Mandate, Power
@@ -116,14 +116,20 @@ def exercise(
     if claim == "revert":
         return checks + suites.check(_without_reverted_tests(suites, base, head), head)
     if claim == "build-repair":
-        from locum.gates import repair
-
         return checks + repair.check(suites, base, head)
+    tested = _tested(suites, base, head, claim, touches_code=touches_code)
+    # The cure for a dead build is often among the contributions that nobody merged.
+    if claim in WIDE_CLAIMS and any(check.provisional for check in tested):
+        tested = cured if all_passed(cured := repair.check(suites, base, head)) else tested
+    return checks + tested
+
+
+def _tested(suites: Suites, base: str, head: str, claim: Claim, *, touches_code: bool) -> list[Check]:
     if touches_code and claim not in ("release", "docs"):
         from locum.gates import fix
 
-        return checks + fix.check(suites, base, head, proof=claim in ("bug-fix", "contributed-fix"))
-    return checks + suites.check(base, head)
+        return fix.check(suites, base, head, proof=claim in ("bug-fix", "contributed-fix"))
+    return suites.check(base, head)
 
 
 def _without_reverted_tests(suites: Suites, base: str, head: str) -> str:

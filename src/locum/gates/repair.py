@@ -1,9 +1,11 @@
 """The gate for a build repair: the project's commands fail on the base and pass on the head, with no test lost."""
 
+from functools import partial
+
 from locum.gates import repair_census
 from locum.gates.suite import Run, Suites, together
 from locum.proofs import edits, roles, tampering
-from locum.rules.changes import Check
+from locum.rules.changes import Check, all_passed
 from locum.rules.community import Trial
 from locum.rules.errors import Refusal
 from locum.rules.mandate import Project
@@ -59,24 +61,30 @@ def check(suites: Suites, base: str, head: str) -> list[Check]:
     if findings := tampering.find(projects, change, git.files(head)):
         return [Check("tampering", False, findings[0], detail="\n".join(findings))]
     if lost := list(repair_census.weakened(change)):
-        return [Check("suite", False, some(lost, 3), "repair.tests")]
-    heard = [_hear(suites, part, base, head, change) for part in suites.affected(base, head)]
-    mended = [before for before, _ in heard if before.needs_repair]
-    if mended:
-        proof = Check("proof", True, one_line("on the base, " + "; ".join(one.reason for one in mended), 600))
-    else:
-        proof = Check("proof", False, "nothing that it touches fails on the base, so there is no repair", "proof.none")
-    return [*(suite for _, suite in heard), proof]
+        return [_census(lost)]
+    checks, mended = [], []
+    for part in suites.affected(base, head):
+        before, after = together(
+            partial(trial, suites, part, base, twice=True), partial(trial, suites, part, head, "change")
+        )
+        mended += [before.reason] if before.needs_repair else []
+        said = after.reason.replace("already failing, which blocks nothing", "failing")
+        checks.append(
+            suites.labelled(part, Check("suite", not after.step, f"with the change, {said}", "", after.output))
+        )
+        if not after.step:
+            old, new = (
+                run if isinstance(run := suites.recall(part, one), Report) else Report() for one in (base, head)
+            )
+            lost += repair_census.lost(suites.within(part), base, old, new, change)
+    if not all_passed(checks):
+        return checks
+    if not mended:
+        return [Check("proof", False, "nothing that it touches fails on the base, so there is no repair", "proof.none")]
+    return [*checks, Check("proof", True, one_line(f"on the base, {'; '.join(mended)}", 600)), _census(lost)]
 
 
-def _hear(suites: Suites, part: str, base: str, head: str, change: roles.Roles) -> tuple[Trial, Check]:
-    before, after = together(lambda: trial(suites, part, base, twice=True), lambda: trial(suites, part, head, "change"))
-    old, new = (run if isinstance(run := suites.recall(part, side), Report) else Report() for side in (base, head))
-    if after.step:
-        failure = after.reason.replace("already failing, which blocks nothing", "failing")
-        check = Check("suite", False, f"with the change, {failure}", detail=after.output)
-    elif lost := list(repair_census.lost(suites.within(part), base, old, new, change)):
-        check = Check("suite", False, one_line(some(lost, 3), 600), "repair.tests")
-    else:
-        check = Check("suite", True, f"with the change, {after.reason}, and no test is lost")
-    return before, suites.labelled(part, check)
+def _census(lost: list[str]) -> Check:
+    if lost:
+        return Check("repair", False, one_line(some(lost, 3), 600), "repair.tests")
+    return Check("repair", True, "no test is lost")

@@ -22,23 +22,28 @@ from locum.system import progress
 from locum.system.workshop import Workshop
 
 
-def author(shop: Workshop, meter: Meter, broken: Sequence[Trial], base: str) -> Draft:
-    """With no agent, all that can be mended is a lock file that has fallen behind its manifest."""
+def author(shop: Workshop, meter: Meter, broken: Sequence[Trial], base: str, earlier: Draft | None = None) -> Draft:
+    """Goes on from `earlier`, if that is what is `broken`: one fault often hides the next.
+
+    With no agent, all that can be mended is a lock file that has fallen behind its manifest.
+    """
     git, mandate = shop.git, shop.mandate
     require([scope.granted(mandate, ["build-repair"])])
-    edits = _ask(shop, meter, broken, base) if mandate.agents.author else []
-    tree = git.graft(base, edits)
+    start = earlier.tree if earlier else base
+    edits = _ask(shop, meter, broken, base, start) if mandate.agents.author else []
+    tree = git.graft(start, edits)
     stuck = [mandate.parts[trial.part].path for trial in broken if trial.step == "setup"]
     for lock in (path for path in git.files(base) if is_scanned(path) and locks.format_of(path) != "requirements"):
         tree = _relocked(shop, git.commit(tree, base, "Repair", shop.now), lock, edits, stuck) or tree
-    if not (changed := [change.path for change in git.diff(base, tree)]):
+    if not git.diff(start, tree):
         roles.author_of(mandate)
         raise Refusal("role.medic", "the repair changed nothing")
-    lines = [*(f"Before, {trial.reason}." for trial in broken), f"Changes {some(changed)}."]
+    lines = earlier.body.splitlines()[:-1] if earlier else [f"Before, {trial.reason}." for trial in broken]
+    lines.append(f"Changes {some([change.path for change in git.diff(base, tree)])}.")
     return Draft(tree=tree, title="Repair the build", body="\n".join(credit.disarmed(one_line(x, 600)) for x in lines))
 
 
-def _ask(shop: Workshop, meter: Meter, broken: Sequence[Trial], base: str) -> list[FileChange]:
+def _ask(shop: Workshop, meter: Meter, broken: Sequence[Trial], base: str, tree: str) -> list[FileChange]:
     commands = [
         f"- In `{part.path}`, setup is `{part.setup or ''}` and build is `{part.build or ''}`. "
         f"CI files that you may change: {', '.join(part.build_files) or 'none'}"
@@ -48,7 +53,7 @@ def _ask(shop: Workshop, meter: Meter, broken: Sequence[Trial], base: str) -> li
         (resources.files("locum.agents") / "prompts" / "repair.md").read_text(encoding="utf-8") + "\n".join(commands),
         *(briefs.fenced("what failed", f"{trial.reason}\n\n{trial.output}") for trial in broken),
     ]
-    edits = roles.write(shop, meter, "medic", brief, base)
+    edits = roles.write(shop, meter, "medic", brief, base, tree)
     require(scope.objections(shop.mandate, edits, "build-repair"))
     return [edit for edit in edits if not _is_generated(edit.path)]
 

@@ -1,17 +1,19 @@
 """Asks the right lane for a case's draft."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from locum.exposure.scan import scan_commit
+from locum.gates.repair import trial
 from locum.lanes import revert, upgrade
 from locum.lanes.bug_progress import Progress
-from locum.rounds.bench import Bench
+from locum.rounds.bench import Bench, Piece
 from locum.rules import events as ev
-from locum.rules.changes import Draft
+from locum.rules.changes import Check, Draft
 from locum.rules.commits import LOCUM
+from locum.rules.community import Trial
 from locum.rules.errors import Refusal
 from locum.rules.state import Case, State
 from locum.rules.usage import Meter
@@ -58,7 +60,7 @@ def progress_of(case: Case) -> Progress | None:
     return msgspec.convert(case.progress, Progress) if case.progress else None
 
 
-def pinned_tests(case: Case) -> list[str]:
+def _pinned_tests(case: Case) -> list[str]:
     return progress.paths if (progress := progress_of(case)) else []
 
 
@@ -76,14 +78,26 @@ def _remade(bench: Bench, case: Case, parent: str) -> Draft | None:
     return Draft(tree=tree, title=step.title, body=body, author=None if commit.author == LOCUM else commit.author)
 
 
+def mended(bench: Bench, case: Case, piece: Piece, failed: Sequence[Check], meter: Meter) -> Draft:
+    """One more try at a change that fails the suite."""
+    from locum.lanes import medic, repair
+
+    if case.lead.kind == "build-repair":
+        return repair.author(bench.shop, meter, _broken(bench, piece.step.commit), piece.parent, piece.draft)
+    return medic.mend(bench.shop, meter, piece.parent, piece.draft, failed, _pinned_tests(case))
+
+
 def _repair(bench: Bench, parent: str, meter: Meter) -> Draft:
-    from locum.gates.repair import trial
     from locum.lanes import repair
 
-    trials = [trial(bench.suites, part, parent, twice=True) for part in bench.shop.mandate.parts]
-    if not (broken := [one for one in trials if one.needs_repair]):
+    if not (broken := _broken(bench, parent)):
         raise Refusal("already-fixed", "the default branch builds and passes its tests again")
     return repair.author(bench.shop, meter, broken, parent)
+
+
+def _broken(bench: Bench, commit: str) -> list[Trial]:
+    trials = (trial(bench.suites, part, commit, twice=True) for part in bench.shop.mandate.parts)
+    return [one for one in trials if one.needs_repair]
 
 
 def _undo(bench: Bench, state: State, commit: str, parent: str) -> Draft:

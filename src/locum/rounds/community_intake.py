@@ -13,13 +13,12 @@ from locum.rounds.handoff import Setback
 from locum.rounds.journal import Journal
 from locum.rules import events as ev
 from locum.rules.changes import Lead
-from locum.rules.community import Surveyed
+from locum.rules.community import WITHDRAWN, Surveyed
 from locum.rules.errors import Outage
 from locum.rules.state import Case, State
 
 _MOST_FAILURES = 3
 _MOST_PASSED = 20
-_WITHDRAWN = "its merge request is no longer on offer"
 
 
 def take_up(journal: Journal, survey: Survey) -> list[Setback]:
@@ -50,7 +49,7 @@ def take_up(journal: Journal, survey: Survey) -> list[Setback]:
 
 def _is_new(known: Case | None, head: str) -> bool:
     """A contributor who pushes again, or offers it again, gets a new hearing."""
-    if not known or known.note == _WITHDRAWN:
+    if not known or known.note == WITHDRAWN:
         return True
     return known.is_pending and bool(known.lead.origin and known.lead.origin.head != head)
 
@@ -94,7 +93,7 @@ def _withdrawn(state: State, survey: Survey) -> Iterator[ev.Closed]:
     for case in state.cases.values():
         ours = case.lead.kind == "contribution" and case.lead.origin and case.lead.origin.source == survey.source
         if ours and case.is_pending and case.lead.subject not in offered:
-            yield ev.Closed(case=case.id, reason=_WITHDRAWN)
+            yield ev.Closed(case=case.id, reason=WITHDRAWN)
 
 
 def _adopt(journal: Journal, survey: Survey) -> Surveyed:

@@ -17,7 +17,7 @@ from locum.rules import credit
 from locum.rules.commits import LOCUM
 from locum.rules.community import Deed, Source, Upstream
 from locum.rules.errors import BadInput
-from locum.rules.forge import Kind
+from locum.rules.forge import Forge, Kind
 from locum.rules.mandate import duration
 from locum.system import progress
 from locum.system.git import Git
@@ -50,7 +50,7 @@ def of(journal: Journal, source: Source, *, thorough: bool = False) -> Survey:
     if source == "here":
         return _here(journal)
     upstream = community.settings(state.mandate)
-    _require_another(site.repository, Original(upstream.url, site.git, site.repository.top), journal)
+    _require_another(upstream, state.mandate.forge)
     last, at = state.origins.surveys.get(source, (None, None))
     if thorough or not (last and at) or last.terms != community.terms(state.mandate, source):
         return of_upstream(site.repository, site.git, upstream, state.head, journal.now)
@@ -129,14 +129,12 @@ def _active(git: Git, tip: str, head: str, now: datetime) -> tuple[Deed, ...]:
     return tuple(Deed(who, at) for who, at in latest.items())[-_MOST_ACTIVE:]
 
 
-def _require_another(repository: Repository, original: Original, journal: Journal) -> None:
+def _require_another(upstream: Upstream, forge: Forge | None) -> None:
     """Locum would adopt the issues that it files itself, and write to what it promises only to read."""
-    forge = journal.state.mandate.forge
-    ours = (repository.origin, forge and f"{forge.url.rstrip('/')}/{forge.project}")
-    if _place(original.url) in {_place(address) for address in ours if address}:
+    if forge and _place(upstream.url) == _place(f"{forge.url.rstrip('/')}/{forge.project}"):
         raise BadInput(
             "upstream.url names this project itself",
-            "Remove [upstream]. With [forge] and the contribution power, the project's own requests are taken up.",
+            "Remove [upstream]. With the contribution power, the project's own requests are taken up.",
         )
 
 

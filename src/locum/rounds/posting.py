@@ -13,9 +13,9 @@ from typing import TypeVar
 from locum.forges.hosts.protocol import Host, NewIssue
 from locum.forges.protocol import branch_of
 from locum.rounds import papers, status
-from locum.rounds.community_intake import _WITHDRAWN as WITHDRAWN
 from locum.rounds.journal import Journal
 from locum.rules import forge
+from locum.rules.community import WITHDRAWN
 from locum.rules.errors import Outage
 from locum.rules.events import Keyed
 from locum.rules.forge import CLOSED, THEIRS, Account, Item, Posted

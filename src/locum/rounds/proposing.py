@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from locum.rounds import assurance, community, timing
-from locum.rounds.authoring import draft_for, pinned_tests
+from locum.rounds.authoring import draft_for, mended
 from locum.rounds.bench import Bench, Piece, claim_of
 from locum.rounds.handoff import Proposals, Setback
 from locum.rounds.journal import Journal
@@ -89,12 +89,10 @@ class Proposer:
             return None
         change = self._bench.gate([piece])
         while self._may_mend(case, change):
-            from locum.lanes import medic
-
             case.medic_tries += 1
             failed = [check for check in change.checks if not check.passed]
             with self._meter(case) as meter, progress.step(f"{case.id}: asking the medic"):
-                draft = medic.mend(self._bench.shop, meter, self._out.base, piece.draft, failed, pinned_tests(case))
+                draft = mended(self._bench, case, piece, failed, meter)
             piece = self._commit(case, draft, self._out.base)
             change = self._bench.gate([piece])
         require(change.checks)
@@ -102,7 +100,7 @@ class Proposer:
 
     def _may_mend(self, case: Case, change: Change) -> bool:
         agents = self._state.mandate.agents
-        if change.passed or not agents.author or case.lead.kind not in ("upgrade", "bug"):
+        if change.passed or not agents.author or case.lead.kind not in ("upgrade", "bug", "build-repair"):
             return False
         from locum.lanes import medic
 

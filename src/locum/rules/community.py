@@ -19,6 +19,7 @@ GitAddress = Annotated[
 ]
 # Work is stranded on the upstream, or among the project's own merge requests.
 Source = Literal["upstream", "here"]
+WITHDRAWN = "its merge request is no longer on offer"
 
 
 class Upstream(Section, frozen=True, kw_only=True):
