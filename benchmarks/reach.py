@@ -116,6 +116,8 @@ def misses(shop, commit, lock):
         for name, by in traced.items()
         if any(normalised("PyPI", owner) in locked for owner in owners.get(name.partition(".")[0], ()))
     }
+    # pytest's import hook runs under every import statement, whoever wrote it.
+    ran = {(name, by) for name, by in ran if name.partition(".")[0] not in ("_pytest", "pluggy")}
     missed = sorted((name, by) for name, by in ran if by not in ("", "loadable"))
     by_tests = sorted(name for name, by in ran if not by and name in every)
     print(f"{len(ran)} modules ran; of those that would be cleared, {len(missed)} ran for production code")

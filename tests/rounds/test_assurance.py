@@ -2,16 +2,21 @@
 
 import socket
 import uuid
+from types import SimpleNamespace
 
 import pytest
 
+from locum.advisories import Advisories
+from locum.rounds.assurance import assessed
 from locum.rounds.round import run
 from locum.rules import levels
+from locum.rules.changes import Step
+from locum.rules.dependencies import Finding, Move
+from locum.rules.mandate import Release
+from locum.rules.usage import Meter
 from tests.support.advisories import flaw, publish
 from tests.support.practice import WORKS
-from tests.support.releases import with_source
-
-pytestmark = pytest.mark.slow
+from tests.support.releases import python_shop, with_source
 
 _APP = """\
 import os
@@ -54,6 +59,7 @@ def service(practice, index):
     practice.locum("deploy", "--stop")
 
 
+@pytest.mark.slow
 def test_every_upgrade_merges_but_only_one_that_is_proved_or_cleared_ships_unwatched(service, monkeypatch):
     # Earning the level takes six releases, which test_levels.py covers.
     monkeypatch.setattr(levels, "_earned", lambda *_: levels.Standing("hands-off", "it was earned"))
@@ -74,3 +80,26 @@ def test_every_upgrade_merges_but_only_one_that_is_proved_or_cleared_ships_unwat
         "untested": ["none"],
     }
     assert [one["reach"] for one in told["idle"]["flaws"]] == ["cleared"]
+
+
+@pytest.mark.parametrize(("new", "cap"), [("1.1", "CVE-2025-0001 is neither proved fixed nor cleared"), (None, "")])
+def test_an_index_that_is_down_only_lowers_the_level_and_a_dropped_package_needs_no_proof(repository, index, new, cap):
+    publish(flaw("CVE-2025-0001", "sieve", "1.1"))
+    index.down = True
+    base = repository.commit({"requirements.txt": f"-i {index.url}\nsieve==1.0\n", "app.py": "import sieve"})
+    release = Release(target="local", start="python app.py")
+    shop = python_shop(repository, index, release=release, powers={"dependency-minor": "hands-off"})
+    bench = SimpleNamespace(shop=shop, advisories=Advisories(), suites=SimpleNamespace(untested=lambda *_: []))
+    fixed = Finding(
+        ecosystem="PyPI", package="sieve", version="1.0", ids=("CVE-2025-0001",), fixed="1.1", file="requirements.txt"
+    )
+    step = Step(
+        case="sieve-1",
+        commit=base,
+        title="Upgrade sieve",
+        powers=("dependency-minor",),
+        fingerprint="",
+        moves=(Move("PyPI", "sieve", "1.0", new),),
+        fixes=(fixed,),
+    )
+    assert assessed(bench, base, step, Meter(shop.mandate.agents)).cap == cap
