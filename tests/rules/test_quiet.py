@@ -27,7 +27,7 @@ ACTIVE = [
 ]
 PIECES = st.sampled_from(
     [
-        *"@#!&$%~^[]()<>/\\:\"`*_-. \n\r\t1a;",
+        *'@#!&$%~^[]()<>/\\:"`*_-. \n\r\t1a;',
         *("GH", "gl", "ada", "all", "group/name", "fixes ", "Closes: ", "https", "://", "www", "forge.example"),
         *("issues", "issue", "merge_requests", "close", "iteration", "alert", "commat", "35", "\u2060", "\u200b"),
     ]

@@ -1,12 +1,14 @@
 """The command line. Commands import their work only when they run, so that starting stays quick."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
 
 from locum import __version__
 from locum.cli.options import declare
+from locum.system import custody
 
 # Each command is the function of its name in the module given, listed in the order of --help.
 _COMMANDS = {
@@ -17,6 +19,8 @@ _COMMANDS = {
     "run": "rounds",
     "status": "rounds",
     "explain": "explain",
+    "debrief": "logbook",
+    "logbook": "logbook",
     "verify": "verify",
     "approve": "people",
     "retry": "people",
@@ -32,7 +36,11 @@ _COMMANDS = {
     "canary": "canary",
     "history": "earning",
     "replay": "earning",
+    "autopsy": "autopsy",
+    "evidence": "attesting",
+    "cra": "cra",
     "keys": "init",
+    "approvals": "init",
 }
 
 
@@ -53,6 +61,9 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
 
 
 def main() -> None:
+    custody.take()
+    # Ledgers and locks are many small objects that all stay alive, so looking for cycles among them is wasted.
+    gc.set_threshold(200_000)
     words = sys.argv[1:]
     # As with git, -C and --json may come before the command.
     leading = 0

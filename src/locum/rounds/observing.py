@@ -1,12 +1,14 @@
 """Gathers what has happened on the branches since the ledger's last look. `rules.watch` judges it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 
 from locum.forges.protocol import Branches
 from locum.rounds import mainline
 from locum.rules import events as ev
-from locum.rules import watch
+from locum.rules import mandate_text, watch
 from locum.rules.commits import Commit
 from locum.rules.errors import BadInput
 from locum.rules.mandate import MANDATE_PATH, Mandate
@@ -40,13 +42,21 @@ def founding_mandate(git: Git, branches: Branches, place: str) -> ev.MandateAcce
 
 
 def mandate_in_force(git: Git, state: State, head: str, now: datetime) -> watch.Succession:
-    if head == state.accepted.commit:
+    # What led up to the head that was last seen has been judged, and a long history is slow to walk.
+    if head == state.accepted.commit or (head == state.head and _text_at(git, head) == state.accepted.text):
         return watch.Succession()
     found = versions(git, [head, f"^{state.accepted.commit}"])
     succession = watch.succeed(state.mandate, found, state.vouched)
     if problem := watch.unfinished_term(state, succession, now):
         return watch.Succession(succession.rightful, None, problem)
     return succession
+
+
+@lru_cache(maxsize=8)
+def _text_at(git: Git, commit: str) -> str | None:
+    with suppress(BadInput):
+        return mandate_text.decode(git.read(commit, MANDATE_PATH) or b"")
+    return None
 
 
 def observe(git: Git, state: State, branches: Branches, succession: watch.Succession, now: datetime) -> list[ev.Event]:

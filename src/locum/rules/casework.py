@@ -9,9 +9,10 @@ from locum.rules.state import Case, State
 
 def reconcile(state: State, leads: Sequence[Lead]) -> Iterator[ev.Event]:
     """`leads` are all the upgrade lane's, most urgent first. Each event must be applied before the next is taken."""
-    latest = {case.lead.subject: case for case in state.cases.values() if case.lead.kind == "upgrade"}
+    upgrades = [case for case in state.cases.values() if case.lead.kind == "upgrade"]
+    latest = {case.lead.subject: case for case in upgrades}
     found = {lead.subject for lead in leads}
-    for case in latest.values():
+    for case in upgrades:
         undone = case.phase == "rolled-back" and case.undone_by
         if (case.is_pending or undone) and case.lead.subject not in found:
             yield ev.Closed(case=case.id, reason="the default branch no longer has these flaws")

@@ -53,8 +53,10 @@ def sweep_scratch() -> None:
                 shutil.rmtree(path, ignore_errors=True)
 
 
-def advice(complaint: str) -> str:
-    if os.strerror(errno.ENOSPC) in complaint or "Out of diskspace" in complaint:
+def advice(complaint: str, where: Path | None = None) -> str:
+    """Not every program says why it could not write."""
+    is_full = where and where.exists() and shutil.disk_usage(where).free < 1 << 20
+    if is_full or os.strerror(errno.ENOSPC) in complaint:
         return f"The disk is full. Free some space; {platformdirs.user_cache_path('locum')} can be deleted at any time."
     return ""
 

@@ -54,7 +54,7 @@ class Git:
         done = self.attempt(*args, stdin=stdin, env=env)
         if done.returncode:
             complaint = done.stderr.decode(errors="replace").strip()
-            raise GitFailed(f"git {args[0]} failed: {complaint}", folders.advice(complaint))
+            raise GitFailed(f"git {args[0]} failed: {complaint}", folders.advice(complaint, self.path))
         return done.stdout
 
     def attempt(

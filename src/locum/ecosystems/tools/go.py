@@ -21,7 +21,7 @@ class Go(Tool):
     ecosystem = "Go"
     asks_version = ("go", "version")
     packages = ("go-nocgo",)
-    env = {"GOWORK": "off"}  # noqa: RUF012
+    env = {"GOWORK": "off"}
 
     def relock(self, bench: Bench, pins: Sequence[Pin]) -> dict[str, str]:
         folder = bench.folder

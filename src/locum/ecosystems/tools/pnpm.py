@@ -19,7 +19,7 @@ class Pnpm(JavaScriptTool):
     name = "pnpm"
     asks_version = ("pnpm", "--version")
     packages = ("pnpm=10", NODE)
-    env = {"COREPACK_ENABLE_AUTO_PIN": "0", "npm_config_update_notifier": "false"}  # noqa: RUF012
+    env = {"COREPACK_ENABLE_AUTO_PIN": "0", "npm_config_update_notifier": "false"}
 
     def relock(self, bench: Bench, pins: Sequence[Pin]) -> dict[str, str]:
         folder = bench.folder

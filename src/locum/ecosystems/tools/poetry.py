@@ -24,7 +24,7 @@ class Poetry(Tool):
     ecosystem = "PyPI"
     asks_version = ("poetry", "--version")
     packages = ("poetry=2",)
-    env = {"POETRY_KEYRING_ENABLED": "false", "POETRY_NO_INTERACTION": "1"}  # noqa: RUF012
+    env = {"POETRY_KEYRING_ENABLED": "false", "POETRY_NO_INTERACTION": "1"}
 
     def relock(self, bench: Bench, pins: Sequence[Pin]) -> dict[str, str]:
         folder = bench.folder

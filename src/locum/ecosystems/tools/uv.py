@@ -18,7 +18,7 @@ class Uv(Tool):
     name = "uv"
     ecosystem = "PyPI"
     asks_version = ("uv", "--version")
-    env = {"UV_FROZEN": "0", "UV_LOCKED": "0", "UV_PROJECT_ENVIRONMENT": f"{OUT}/environment"}  # noqa: RUF012
+    env = {"UV_FROZEN": "0", "UV_LOCKED": "0", "UV_PROJECT_ENVIRONMENT": f"{OUT}/environment"}
 
     def relock(self, bench: Bench, pins: Sequence[Pin]) -> dict[str, str]:
         manifests = self.manifests(bench.folder)

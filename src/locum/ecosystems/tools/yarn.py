@@ -55,7 +55,7 @@ class _Yarn(JavaScriptTool):
 
 class Classic(_Yarn):
     packages = ("yarn=1.22", NODE)
-    env = {"COREPACK_ENABLE_AUTO_PIN": "0", "YARN_DISABLE_SELF_UPDATE_CHECK": "true"}  # noqa: RUF012
+    env = {"COREPACK_ENABLE_AUTO_PIN": "0", "YARN_DISABLE_SELF_UPDATE_CHECK": "true"}
 
     def suits(self, version: str) -> bool:
         return version.startswith("1.")
@@ -95,7 +95,7 @@ class Classic(_Yarn):
 
 class Berry(_Yarn):
     packages = ("yarn=4", NODE)
-    env = {  # noqa: RUF012
+    env = {
         "COREPACK_ENABLE_AUTO_PIN": "0",
         "YARN_ENABLE_IMMUTABLE_INSTALLS": "false",
         "YARN_ENABLE_SCRIPTS": "false",
