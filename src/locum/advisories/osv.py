@@ -169,7 +169,7 @@ def _entries(archive: IO[bytes]) -> Iterator[tuple[_Entry, bytes, str]]:
                     raise ValueError(f"{name} is larger than the limit of {_MAX_RECORD >> 20} MiB")
                 original = _inflated(archive, member) or bundle.read(member)
                 yield decoder.decode(original), original, limit
-    except (zipfile.BadZipFile, msgspec.DecodeError, NotImplementedError) as error:
+    except (zipfile.BadZipFile, msgspec.DecodeError, RecursionError, NotImplementedError) as error:
         raise ValueError(f"{name}: {error}") from error
 
 
@@ -242,4 +242,4 @@ def _time(text: str) -> datetime | None:
         time = datetime.fromisoformat(text)
     except ValueError:
         return None
-    return time.replace(tzinfo=time.tzinfo or UTC) if time.year > 1970 else None
+    return time.replace(tzinfo=time.tzinfo or UTC) if 1970 < time.year < 9999 else None

@@ -130,6 +130,6 @@ class _Project(Struct):
 def _is_project(body: bytes) -> bool:
     try:
         msgspec.json.decode(body, type=_Project)
-    except msgspec.DecodeError:
+    except (ValueError, RecursionError):
         return False
     return True

@@ -59,7 +59,7 @@ class Chain:
         try:
             entry = _DECODER.decode(parts[2])
             key = self._key_for(entry.event)
-        except (msgspec.DecodeError, UnicodeDecodeError, BadInput) as error:
+        except (ValueError, RecursionError, BadInput) as error:
             _refuse_newer_format(parts[2])
             raise Broken(number, f"it cannot be read ({error})") from error
         if entry.number != number:

@@ -10,6 +10,7 @@ from typing import Literal
 from locum.rounds.handoff import Proposals, Testimony
 from locum.rules.carbon import Spent
 from locum.rules.changes import Change
+from locum.rules.community import Examined
 from locum.rules.mandate import Mandate
 from locum.system import tally
 
@@ -74,7 +75,7 @@ class Stopwatch:
         one_run: int,
     ) -> list[Spent]:
         """Only for cases that got somewhere, so that a round with nothing to say appends nothing."""
-        moved = dict.fromkeys([*changed, *(note.case for note in results.notes)])
+        moved = dict.fromkeys([*changed, *(note.case for note in results.notes if not isinstance(note, Examined))])
         stuck = dict.fromkeys(setback.case for setback in results.setbacks)
         shares: dict[str, Counter[str]] = {case: Counter() for case in moved | stuck}
         for owners, used in self._used.items():

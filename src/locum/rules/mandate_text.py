@@ -49,6 +49,7 @@ def parse(text: str) -> Mandate:
     source = _block(text)
     try:
         data = tomllib.loads(source)
+        repr(data)  # tomllib lets through numbers too long to be shown
     except (ValueError, RecursionError) as error:
         found = re.search(r" \(at line (\d+), ", str(error))
         line = int(found[1]) if found else source.rstrip().count("\n") + 1

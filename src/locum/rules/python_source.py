@@ -64,12 +64,18 @@ def _is_docstring(node: object) -> bool:
 
 def shape(node: object) -> str:
     """Equal for code that differs only in layout, comments, docstrings and annotations."""
-    if isinstance(node, list):
-        return f"[{','.join(shape(item) for item in node if not _is_docstring(item))}]"
-    if not isinstance(node, ast.AST):
-        return repr(node)
-    fields = (shape(value) for name, value in ast.iter_fields(node) if name not in ("annotation", "returns", "kind"))
-    return f"{type(node).__name__}({','.join(fields)})"
+    words, ahead = [], [node]
+    # No recursion: a long sum is a tree as deep as it has terms.
+    while ahead:
+        if isinstance(node := ahead.pop(), list):
+            ahead += (items := [item for item in node if not _is_docstring(item)])
+            words.append(f"[{len(items)}]")
+        elif isinstance(node, ast.AST):
+            ahead += [value for name, value in ast.iter_fields(node) if name not in ("annotation", "returns", "kind")]
+            words.append(type(node).__name__)
+        else:
+            words.append(hex(node) if isinstance(node, int) and abs(node) > 1 else repr(node))
+    return " ".join(words)
 
 
 def changed_definitions(old: bytes, new: bytes) -> set[str]:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 GO_ITSELF = ("stdlib", "toolchain")
 
+# npm's own limit. Python refuses to read a number of thousands of digits.
+_LONGEST = 256
 _POWERS: "tuple[Power, ...]" = ("dependency-patch", "dependency-minor", "dependency-major")
 # Looser than SemVer, because advisories say "1.2" and Go says "v1.2.0" and "go1.21rc2".
 _SEMVER = re.compile(r"(?:v|go)?([0-9]+(?:\.[0-9]+)*)?-?([^+]*)")
@@ -26,7 +28,7 @@ _APK_SUFFIXES = {"alpha": -4, "beta": -3, "pre": -2, "rc": -1, "cvs": 1, "svn": 
 @lru_cache(maxsize=1 << 16)
 def order(ecosystem: str, version: str) -> Any:
     """A key that sorts among the keys of the same ecosystem. Any text has one: advisories hold odd versions."""
-    return _ORDERS.get(ecosystem.partition(":")[0], _semver)(version)
+    return _ORDERS.get(ecosystem.partition(":")[0], _semver)(version[:_LONGEST])
 
 
 def is_prerelease(ecosystem: str, version: str) -> bool:
@@ -70,7 +72,7 @@ def _series(ecosystem: str, version: str) -> tuple[tuple[int, int], int]:
     if ecosystem == "PyPI":
         parsed = _pep440(version)
         return (parsed.epoch, parsed.major), parsed.minor
-    epoch, _, rest = version.rpartition(":")
+    epoch, _, rest = version[:_LONGEST].rpartition(":")
     numbers = _semver_parts(rest)[0]
     return (int(epoch) if epoch.isdecimal() else 0, numbers[0]), numbers[1]
 
@@ -79,14 +81,14 @@ def _pep440(version: str) -> "Version":
     from packaging.version import InvalidVersion, Version
 
     try:
-        return Version(version)
+        return Version(version[:_LONGEST])
     except InvalidVersion:
         # From before PEP 440, like "0.3m1": taken as an early build of the release that it starts with.
         return Version(".".join(map(str, _semver_parts(version)[0])) + ".dev0")
 
 
 def _semver_parts(version: str) -> tuple[tuple[int, ...], str]:
-    match = _SEMVER.match(version)
+    match = _SEMVER.match(version[:_LONGEST])
     numbers = tuple(map(int, match[1].split("."))) if match and match[1] else ()
     return numbers + (0,) * (3 - len(numbers)), match[2] if match else ""
 

@@ -44,7 +44,7 @@ def run(shop: Workshop, checkout: Checkout, only: Collection[str] = (), *, names
     try:
         ended = [*sessions.read(checkout), *go.read(checkout)]
         ended += junit.read(checkout, shop.project.path, [session for session in ended if session.tests])
-    except (BadInput, msgspec.DecodeError) as error:
+    except (BadInput, ValueError, RecursionError) as error:
         return Report(unfinished=f"left a report that cannot be read ({error})", output=inert(done.tail()))
 
     unfinished = next((f"ended early ({session.early})" for session in ended if session.early), "")

@@ -80,7 +80,7 @@ def _events(lines: bytes) -> Iterator[_Event]:
         # Before Go 1.24, a failed build is told in plain text.
         if failed := re.match(rb"FAIL\s+(\S+) \[(build|setup) failed\]", line):
             yield _Event("fail", failed[1].decode(errors="replace"), failed_build="?")
-        with suppress(msgspec.DecodeError):
+        with suppress(ValueError, RecursionError):
             yield decoder.decode(line)
 
 

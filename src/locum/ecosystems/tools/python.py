@@ -19,7 +19,7 @@ Table = tuple[str, ...]
 def document(text: str, name: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{name} is not valid TOML: {error}") from error
 
 

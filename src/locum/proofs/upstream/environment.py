@@ -75,7 +75,7 @@ def _declared(files: Files) -> Iterator[str]:
         parts = path.rpartition(".")[0].replace("requirements/", "").split("/")
         if _LISTS.fullmatch(path) and len(parts) < 3 and any(map(_FOR_TESTS.search, parts)):
             yield from text(path).splitlines()
-    with suppress(tomllib.TOMLDecodeError):
+    with suppress(ValueError, RecursionError):
         yield from _under_test_keys(tomllib.loads(text("pyproject.toml")))
     for line in re.findall(r"^Requires-Dist: (.*); *extra *== *[\"'](.*)[\"']\s*$", text("PKG-INFO"), re.MULTILINE):
         if _FOR_TESTS.search(line[1]):

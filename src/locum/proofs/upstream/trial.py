@@ -37,7 +37,7 @@ class Trial:
         self._before = {test.name: test for test in pair.changed_tests(pair.new, pair.old)}
         self._memo = _memo(pair, move)
         self._reds: dict[str, list[Red]] = {}
-        with suppress(FileNotFoundError, msgspec.DecodeError):
+        with suppress(FileNotFoundError, ValueError, RecursionError):
             self._reds = msgspec.json.decode(self._memo.read_bytes(), type=dict[str, list[Red]])
 
     def read_commits(self, flaw: Flaw, upstream: Upstream) -> None:
