@@ -23,6 +23,7 @@ from locum.rounds.pipelines.source import Source
 from locum.rules import mandate_text, scope
 from locum.rules.errors import BadInput
 from locum.rules.mandate import Agent, Agents, CloudRun, Release
+from locum.rules.notices import Notify
 from locum.system import clock, toolbox
 from locum.system.git import Git
 from tests.support.pipelines import SOURCE, documents, locum_commands
@@ -33,10 +34,13 @@ KINDS = ("gitlab", "github", "gitea")
 TODAY = date(2027, 1, 4)
 AGENTS = Agents(author=Agent(model="a:b", key="AUTHOR_KEY"), witness=Agent(command="judge", key="JUDGE_KEY"))
 CLOUD = CloudRun(project="p", region="r", service="s", repository="r.example/x", provider="projects/1/providers/ci")
+NOTIFY = Notify(urls=("LOCUM_NOTIFY_CHAT",), heartbeat="LOCUM_NOTIFY_BEAT")
 MANDATES = {
     "plain": a_mandate(),
     "cloud": a_mandate(agents=AGENTS, release=Release(target="cloud-run", cloud_run=CLOUD, secrets=("DB",))),
-    "publish": a_mandate(agents=AGENTS, release=Release(target="publish", version="bump", secrets=("INDEX_TOKEN",))),
+    "publish": a_mandate(
+        agents=AGENTS, release=Release(target="publish", version="bump", secrets=("INDEX_TOKEN",)), notify=NOTIFY
+    ),
     "local": a_mandate(release=Release(target="local", start="serve")),
 }
 OWN_CI = "stages: [build]\n\n# Ours\nbuild:\n  stage: build\n  script: make\n"
@@ -104,8 +108,8 @@ def test_each_job_of_a_workflow_gets_its_own_secrets_and_no_more(tmp_path, kind)
     assert {name: secrets for name, secrets in given.items() if secrets} == {
         "test": {"AUTHOR_KEY"},
         "witness": {"LOCUM_WITNESS_KEY", "JUDGE_KEY"},
-        "land": ledger,
-        "release": {*ledger, "INDEX_TOKEN"},
+        "land": {*ledger, *NOTIFY.variables},
+        "release": {*ledger, *NOTIFY.variables, "INDEX_TOKEN"},
         "approve": ledger,
     }
     assert all("!cancelled()" in jobs[name]["if"] for name in ("witness", "land", "release", "logbook"))

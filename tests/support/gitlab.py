@@ -33,7 +33,7 @@ class Project(StandIn):
     def __init__(self, folder, private):
         super().__init__(folder, private)
         self.merge_status, self.may_merge, self.expires = None, True, "2031-01-31"
-        self.packages, self.quick_actions = {}, []
+        self.packages, self.quick_actions, self.ci_config_path = {}, [], None
 
     def local_path(self, call):
         return re.sub(rf"^/projects/({ID}|acme%2Fshop)(?=/|$)", "@", call.path.removeprefix("/api/v4"))
@@ -158,6 +158,7 @@ class Project(StandIn):
             "default_branch": "main",
             "visibility": "private" if self.private else "public",
             "archived": False,
+            "ci_config_path": self.ci_config_path,
             "merge_method": "ff" if self.styles[0] == "fast-forward" else "merge",
             "squash_option": "always" if self.styles[0] == "squash" else "default_off",
             "permissions": {"project_access": role, "group_access": None},

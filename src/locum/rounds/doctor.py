@@ -11,14 +11,15 @@ from locum.advisories import Advisories
 from locum.exposure.scan import scan_commit
 from locum.rounds import forge_signs
 from locum.rounds.journal import Journal
+from locum.rounds.pipelines.gitlab import ENTRY
 from locum.rounds.site import Site
 from locum.rules import authority, levels, scope
 from locum.rules.errors import BadInput, LocumError
 from locum.rules.forge import place
 from locum.rules.mandate import MANDATE_PATH, Agent, Power
 from locum.rules.state import State
-from locum.rules.text import count, some
-from locum.system import sandbox
+from locum.rules.text import count, one_line, some
+from locum.system import messengers, sandbox
 from locum.system.signing import whereabouts
 
 
@@ -70,6 +71,11 @@ def examine(directory: Path) -> Diagnosis:
             look(f"{role} agent", partial(_agent, agent))
     if mandate.release:
         look("release", lambda: _release(journal.state))
+    if notify := mandate.notify:
+        for variable in notify.urls:
+            look("notify", partial(_channel, variable))
+        if notify.heartbeat:
+            look("heartbeat", partial(_heartbeat, notify.heartbeat))
     if mandate.forge:
         examinations: list[tuple[str, Callable[[], str]]] = []
         look("forge", lambda: _forge(journal, examinations))
@@ -98,7 +104,20 @@ def _forge(journal: Journal, found: list[tuple[str, Callable[[], str]]]) -> str:
     journal.site.connect(mandate.forge)
     if host := journal.site.host:
         found += forge_signs.examinations(host, mandate, journal.branches.default, journal.now)
+        if mandate.forge and mandate.forge.kind == "gitlab" and journal.site.git.read(journal.branches.head, ENTRY):
+            found.append(("forge pipeline", lambda: _entry(host.standing(journal.branches.default).pipeline_file)))
     return f"{place(mandate.forge)} answers"
+
+
+def _entry(pipeline_file: str | None) -> str:
+    if pipeline_file is None:
+        return f"the token cannot tell whether the project's pipelines start at {ENTRY}"
+    if pipeline_file.lstrip("/") != ENTRY:
+        raise BadInput(
+            f"pipelines start at {one_line(pipeline_file)}, so Locum's schedule runs the project's own jobs too",
+            f"Under Settings > CI/CD > General pipelines, make {ENTRY} the CI/CD configuration file.",
+        )
+    return f"pipelines start at {ENTRY}, which keeps the project's own jobs out of Locum's schedule"
 
 
 def _term(journal: Journal) -> str:
@@ -135,6 +154,15 @@ def _agent(agent: Agent) -> str:
     if agent.key and not os.environ.get(agent.key):
         raise BadInput(f"{agent.key} is not set", "Put the provider's key in that variable wherever rounds run.")
     return agent.model or (f"the flow {agent.duo}" if agent.duo else "a command")
+
+
+def _channel(variable: str) -> str:
+    return f"{variable} points to {messengers.service(variable)}"
+
+
+def _heartbeat(variable: str) -> str:
+    messengers.heartbeat(variable)
+    return f"each round calls the URL in {variable}"
 
 
 def _release(state: State) -> str:

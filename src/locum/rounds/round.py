@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from locum.advisories import Advisories
 from locum.exposure.scan import Scan, scan_commit, scan_image
 from locum.lanes import upgrade
-from locum.rounds import community, handoff, landing, status
+from locum.rounds import community, handoff, landing, notifying, status
 from locum.rounds.handoff import Proposals, Setback
 from locum.rounds.journal import Journal
 from locum.rounds.site import Site
@@ -44,7 +44,7 @@ def run(directory: Path, stage: Stage | None = None, folder: Path | None = None)
     if stage == "witness":
         round_.witness()
     else:
-        with site.turn():
+        with site.turn(), round_.telling(releasing=stage == "release") if trusted else nullcontext():
             {None: round_.whole, "test": round_.test, "land": round_.land, "release": round_.release}[stage]()
     return round_.report()
 
@@ -165,6 +165,16 @@ class Round:
             yield
         except (Outage, BadInput) as outage:
             self._setbacks.append(Setback(what, outage.message, outage.hint))
+
+    @contextmanager
+    def telling(self, *, releasing: bool) -> Iterator[None]:
+        """Only `run` enters it, so a drill on a scratch copy tells nobody."""
+        try:
+            yield
+        except (Outage, BadInput):
+            notifying.after_failure(self.journal, releasing=releasing)
+            raise
+        self._setbacks += notifying.after_round(self.journal, self._setbacks, releasing=releasing)
 
     def report(self) -> status.Status:
         state = self.journal.state

@@ -165,7 +165,7 @@ class State(Struct, kw_only=True):
         elif isinstance(event, community.Event):
             self.origins.apply(event, at)
         elif isinstance(event, notices.Event):
-            self.told.apply(event, at)
+            self.told.apply(event)
         self._apply_authority(event, at)
         self._apply_to_case(event, at)
         self._apply_effect(event, at)
@@ -322,6 +322,8 @@ class State(Struct, kw_only=True):
             titles = tuple(case.step.title for case in cases if case.step)
             shipment = Shipment(intent.commit, at, result.verdict == "promote", result.tag, titles)
             self.shipments = [*self.shipments[-_SHIPMENTS:], shipment]
+        if result.verdict == "roll-back" and intent.purpose != "drill":
+            self.told.rollbacks.append(notices.Rollback(intent.commit, intent.cases, at))
         if result.verdict == "promote" and intent.purpose != "drill":
             self.live = intent.commit
             self.suspects -= set(intent.cases)

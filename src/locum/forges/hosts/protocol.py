@@ -84,6 +84,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     required_checks: tuple[str, ...] | None
     merge_problem: str | None
     cannot_enforce: tuple[str, ...]
+    pipeline_file: str | None = None
 
 
 class Schedule(Struct, frozen=True):

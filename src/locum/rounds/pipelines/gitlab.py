@@ -9,6 +9,7 @@ from locum.rounds.pipelines.plan import Plan, Stages, render
 _FOLDER = ".gitlab/locum"
 _ROOT = ".gitlab-ci.yml"
 _COMPONENT = f"{_FOLDER}/component.yml"
+ENTRY = f"{_FOLDER}/entry.yml"
 _APPROVAL = re.compile(r"locum approve \w[\w.+-]* [0-9a-f]+")
 
 
@@ -38,7 +39,7 @@ def plan(top: Path, stages: Stages) -> Plan:
         else:
             made.notices.append(f"{_ROOT} was left as it is. Add this to its `include` list: {entry}")
     if shared and re.search(rb"(?m)^spec\s*:", said):
-        made.notices.append(f"Copy the `spec` header of {_ROOT} to {_FOLDER}/entry.yml, and pass its inputs on there.")
+        made.notices.append(f"Copy the `spec` header of {_ROOT} to {ENTRY}, and pass its inputs on there.")
     return made
 
 

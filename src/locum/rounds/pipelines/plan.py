@@ -11,11 +11,14 @@ from locum.rules.mandate import Agent, Mandate
 
 
 class Stages(Struct, frozen=True, kw_only=True):
-    """`test`, `witness`, `land` and `release` name the variables that each needs beside Locum's own keys and token."""
+    """`test`, `witness`, `land` and `release` name the variables that each needs beside Locum's own keys and token.
+
+    The release stage gets those of `land` too.
+    """
 
     test: tuple[str, ...]
     witness: tuple[str, ...]
-    land: tuple[str, ...] = ()
+    land: tuple[str, ...]
     release: tuple[str, ...]
     releases: bool
     audience: str | None
@@ -29,6 +32,7 @@ class Stages(Struct, frozen=True, kw_only=True):
         return cls(
             test=_keys(agents.author, agents.analyst),
             witness=_keys(agents.witness),
+            land=mandate.notify.variables if mandate.notify else (),
             # Cloud Run reads its secrets from Secret Manager.
             release=tuple(dict.fromkeys(release.secrets)) if release and release.target == "publish" else (),
             releases=bool(release and release.target != "local"),

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from locum.forges.hosts import protocol
 from locum.rules.forge import Account, Item
@@ -130,6 +130,8 @@ class Project(Struct, kw_only=True):
     merge_requests_enabled: bool = True
     merge_method: str = "merge"
     squash_option: str = "default_off"
+    # Empty or null for the usual file, and left out for a token that may not read the code.
+    ci_config_path: str | UnsetType | None = UNSET
     permissions: dict[str, Access | None] = {}
 
 

@@ -1,5 +1,7 @@
 """What GitLab lets this token do, and why it will not merge."""
 
+from msgspec import UNSET
+
 from locum.forges.hosts.common import Undecided
 from locum.forges.hosts.gitlab import replies
 from locum.forges.hosts.protocol import Blocked, Standing
@@ -75,6 +77,7 @@ def read_standing(api: Api, root: str, branch: str) -> Standing:
         required_checks=None,
         merge_problem=merge_problem(project),
         cannot_enforce=_CANNOT_ENFORCE + ((_MERGE_GAP,) if project.merge_method == "merge" else ()),
+        pipeline_file=None if project.ci_config_path is UNSET else project.ci_config_path or ".gitlab-ci.yml",
     )
 
 
