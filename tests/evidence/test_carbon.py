@@ -33,7 +33,7 @@ def ran(case="a", role="fix", model="anthropic:claude-sonnet-5-5", tokens=(1000,
 
 def release(*cases, lease=60):
     intent = ev.Releasing(commit="c", cases=cases, purpose="release", holder="", lease=START + timedelta(seconds=lease))
-    return intent, ev.Released(verdict="roll-back", reason="", evidence={"probes": 600})
+    return intent, ev.Released(verdict="roll-back", reason="", evidence={"probes": 600, "serving_seconds": 90})
 
 
 def by_tool(*cases):
@@ -66,6 +66,7 @@ def test_failed_tries_count_and_unreported_tokens_are_modelled():
 def test_a_release_is_shared_among_its_cases_and_ends_with_its_lease(lease, seconds):
     made = bills(entries(*release("a", "b", lease=lease)), Carbon())
     assert [bill.lines[0].amount for bill in made.values()] == [Range(seconds, seconds)] * 2
+    assert [line.amount for line in made["a"].lines if line.what == "serving"] == [Range(45, 45)]
 
 
 def test_a_model_run_is_saved_only_where_none_took_place():

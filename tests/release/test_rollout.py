@@ -51,6 +51,9 @@ class Scripted:
     def serving(self):
         return self.stable
 
+    def serving_seconds(self, start, end):
+        raise Outage("no figure is to be had, which must change no verdict")
+
     def build(self, commit):
         self._note("build")
         return Artefact(commit, "somewhere", "sha256:1", {"dist/app.js": HASH})

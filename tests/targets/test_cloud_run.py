@@ -78,7 +78,9 @@ def variables(revision):
 def test_one_image_goes_by_digest_through_staging_no_traffic_a_tenth_and_everything(site):
     old = site.go_live("one").name
     site.cloud.history.clear()
+    site.cloud.pages = [{"timeSeries": [{"points": [{"value": {"doubleValue": 41.6}}]}]}]
     result = site.ship(shop("two"))
+    assert result.serving_seconds == 42
     new = result.revision
     shares = [shares for name, shares in site.cloud.history if name == "shop"]
     assert shares == [{old: 100}, {old: 90, new: 10}, {new: 100}]

@@ -58,6 +58,7 @@ class _Account(Struct):
     stages: list[Spent] = []
     runs: list[AgentRun] = []
     release_seconds: float = 0
+    serving_seconds: float = 0
     probes: float = 0
     made_by_tool: bool = False
 
@@ -113,6 +114,7 @@ def _accounts(entries: Iterable[ev.Entry]) -> dict[str, _Account]:
                 seconds = max(0, (min(entry.at, intent.lease) - began).total_seconds())
                 for case in intent.cases:
                     account(case, began).release_seconds += seconds / len(intent.cases)
+                    account(case, began).serving_seconds += event.evidence.get("serving_seconds", 0) / len(intent.cases)
                     account(case, began).probes += event.evidence.get("probes", 0) / len(intent.cases)
     return accounts
 
@@ -151,6 +153,8 @@ def _agents(runs: list[AgentRun], grid: Range) -> Iterable[Line]:
 def _releases(account: _Account, grid: Range) -> Iterable[Line]:
     seconds = account.release_seconds
     yield Line("build and canary", Range(seconds, seconds), "seconds", True, rates.RELEASE_SECOND, grid, seconds)
+    served = account.serving_seconds
+    yield Line("serving", Range(served, served), "instance-seconds", True, rates.RELEASE_SECOND, grid)
     yield Line("probes", rates.PROBE_BYTES.times(2 * account.probes), "bytes", False, rates.BYTE, grid)
 
 

@@ -43,7 +43,7 @@ _BUSY_WATTS = Range(3.5 + 2 * _WATTS_PER_GB, 4.11 + 8 * _WATTS_PER_GB)
 _IDLE_WATTS = 0.68 + 2 * _WATTS_PER_GB
 
 VCPU_SECOND = Rate(_BUSY_WATTS.times(_KWH_PER_WATT_SECOND), _EMBODIED, _PUE)
-# From one idle processor to four busy ones, for the build, the candidate and the prober together.
+# From one idle processor to four busy ones, for a release's own work or for one instance of the service.
 RELEASE_SECOND = Rate(Range(_IDLE_WATTS, _BUSY_WATTS.high).times(_KWH_PER_WATT_SECOND), _EMBODIED, _PUE).times(1, 4)
 BYTE = Rate(Range(1e-12, 1e-12), Range(0, 0))
 

@@ -1,11 +1,11 @@
 """Releases of a project whose users run it elsewhere: a new version, a tag, and the mandate's publish command."""
 
-import os
 import re
 
 from locum.rules.changes import Bump, Draft
 from locum.rules.errors import BadInput, Refusal
 from locum.rules.mandate import Release
+from locum.system import tenancy
 from locum.system.checkout import checked_out
 from locum.system.workshop import Workshop
 
@@ -32,9 +32,10 @@ def tag_for(release: Release, version: str) -> str:
 
 
 def secrets_for(release: Release) -> dict[str, str]:
-    if missing := [name for name in release.secrets if not os.environ.get(name)]:
+    secrets = {name: tenancy.secret(name) or "" for name in release.secrets}
+    if missing := [name for name, value in secrets.items() if not value]:
         raise BadInput(f"release.secrets names {', '.join(missing)}, which Locum's environment lacks")
-    return {name: os.environ[name] for name in release.secrets}
+    return secrets
 
 
 def publish(shop: Workshop, release: Release, commit: str, version: str) -> str:

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from locum.release import checks, lease
 from locum.release.prober import compare, probing
 from locum.rules.canary import FEWEST, Answer, Judgement, Pair, Verdict
@@ -13,7 +15,7 @@ from locum.rules.errors import BadInput, Outage, Refusal
 from locum.rules.mandate import Release, duration
 from locum.rules.rollouts import Drill, Rollout, Step, series
 from locum.rules.text import inert, one_line
-from locum.system import progress
+from locum.system import clock, progress
 from locum.targets.protocol import Artefact, Revision, Target
 
 SHARE = 10
@@ -27,6 +29,7 @@ def roll_out(
     """`permit` raises Refusal once authority has gone. That, like any exception, restores the stable revision."""
     # An earlier round may have died with the traffic split.
     target.restore()
+    began = clock.now()
     attempt = _Attempt(target, release, permit, target.serving())
     if drill and attempt.stable is None:
         raise BadInput("a drill needs a release that is live", "Run `locum deploy` first.")
@@ -38,6 +41,9 @@ def roll_out(
     # After a promotion this only retires the old revision, which can wait for the next round.
     with suppress(*((Outage,) if rollout.verdict == "promote" else ())):
         target.restore()
+    # It is only for the carbon bill, and must not cost a verdict.
+    with suppress(Outage, BadInput):
+        rollout = replace(rollout, serving_seconds=round(target.serving_seconds(began, clock.now()) or 0))
     return rollout
 
 

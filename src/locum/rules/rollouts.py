@@ -45,6 +45,7 @@ class Rollout(Struct, frozen=True, omit_defaults=True):
     series: tuple[Point, ...] = ()
     output: str = ""
     drill: Drill | None = None
+    serving_seconds: int = 0
 
 
 def series(pairs: Sequence[Pair]) -> tuple[Point, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from datetime import datetime
 from typing import Protocol
 
 from msgspec import Struct
@@ -58,6 +59,9 @@ class Target(Protocol):
 
     def restore(self) -> None:
         """Sends all traffic to the stable revision and retires the others. Safe to repeat."""
+
+    def serving_seconds(self, start: datetime, end: datetime) -> float | None:
+        """The instance time that the platform billed, if it has a figure."""
 
     def stop(self) -> None:
         """Takes the service down and keeps its data, or raises BadInput where that is not Locum's to do."""

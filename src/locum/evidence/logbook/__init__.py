@@ -26,7 +26,7 @@ def write(path: Path, book: Book, pages: Iterable[Page]) -> tuple[int, int]:
     lists = [f"cases-{at + 1}.html" for at in range(max(1, -(-len(book.cases) // PER_PAGE)))]
     data = {"figures.json": msgspec.json.format(msgspec.json.encode(book.figures)) + b"\n", "search.js": _index(book)}
     folder = Folder(path, [*_STATIC, *_TEMPLATES, *data, *lists, *(wording.page_of(case.id) for case in book.cases)])
-    environment = _environment(book)
+    environment = templates(book.project)
 
     def render(name: str, template: str, **values: Any) -> None:
         folder.put(name, environment.get_template(template).render(values).encode())
@@ -37,16 +37,21 @@ def write(path: Path, book: Book, pages: Iterable[Page]) -> tuple[int, int]:
     for at, name in enumerate(lists):
         rows = book.cases[at * PER_PAGE : (at + 1) * PER_PAGE]
         render(name, "cases.html", book=book, rows=rows, at=at + 1, last=len(lists))
-    for name, content in (data | {name: (_HERE / "static" / name).read_bytes() for name in _STATIC}).items():
+    for name, content in (data | assets()).items():
         folder.put(name, content)
     for name in _TEMPLATES:
         render(name, name, book=book, figures=book.figures)
     return folder.files, folder.changed
 
 
-def _environment(book: Book) -> jinja2.Environment:
+def assets() -> dict[str, bytes]:
+    return {name: (_HERE / "static" / name).read_bytes() for name in _STATIC}
+
+
+def templates(project: str, *more: Path) -> jinja2.Environment:
+    """`more` are folders of further templates, which may build on the Logbook's."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE / "templates"),
+        loader=jinja2.FileSystemLoader([_HERE / "templates", *more]),
         autoescape=True,
         finalize=wording.shown,
         undefined=jinja2.StrictUndefined,
@@ -60,7 +65,7 @@ def _environment(book: Book) -> jinja2.Environment:
         each.__name__: each
         for each in (*words, wording.prose, charts.histogram, charts.canary, wording.counted, one_line)
     }
-    environment.globals = {"generator": GENERATOR, "project": book.project, "root": "", "levels": LEVELS}
+    environment.globals = {"generator": GENERATOR, "project": project, "root": "", "levels": LEVELS}
     return environment
 
 

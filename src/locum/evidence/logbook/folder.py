@@ -13,21 +13,21 @@ _HEAD = 200
 
 
 class Folder:
-    def __init__(self, path: Path, names: Iterable[str]) -> None:
-        """Refuses before anything is written."""
+    def __init__(self, path: Path, names: Iterable[str], inner: str = "cases") -> None:
+        """Refuses before anything is written. `inner` is the one folder inside that the names use."""
         self._path = path
         self.files = self.changed = 0
-        for folder in (path, path / "cases"):
+        for folder in (path, path / inner):
             if os.path.lexists(folder) and not folder.is_dir():
                 raise BadInput(f"{folder} is not a folder")
-        if (path / "cases").is_symlink():
-            raise BadInput(f"{path / 'cases'} is a link, and the Logbook writes only inside {path}")
+        if inner and (path / inner).is_symlink():
+            raise BadInput(f"{path / inner} is a link, and the Logbook writes only inside {path}")
         if theirs := [name for name in names if not _is_free(path / name)]:
             raise BadInput(
                 f"{path} has {some(theirs)}, which Locum did not write and will not replace",
                 f"Nothing was written. Choose another folder, such as {path / 'logbook'}.",
             )
-        (path / "cases").mkdir(parents=True, exist_ok=True)
+        (path / inner).mkdir(parents=True, exist_ok=True)
 
     def put(self, name: str, content: bytes) -> None:
         """A file that would not change keeps its date, so that a copy to a web server stays small."""

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from locum.rules.errors import BadInput
 from locum.rules.mandate import Project, Release
-from locum.system import folders
+from locum.system import folders, tenancy
 from locum.targets.local import daemons
 from locum.targets.local.daemons import Process
 from locum.targets.protocol import Revision
@@ -95,7 +95,7 @@ class Instance:
 
     def secrets(self) -> dict[str, str]:
         names = () if self.plan.owner else self.plan.release.secrets
-        if missing := [name for name in names if name not in os.environ]:
+        if missing := [name for name in names if tenancy.secret(name) is None]:
             raise BadInput(f"release.secrets names {', '.join(missing)}, which is not set in Locum's environment")
         return {name: os.environ[name] for name in names}
 

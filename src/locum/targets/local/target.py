@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -104,6 +105,9 @@ class LocalTarget:
             for instance in others:
                 instance.keeper.ask_to_end(3)
             self._prune()
+
+    def serving_seconds(self, start: datetime, end: datetime) -> None:
+        return None
 
     def stop(self) -> None:
         with self._locked():

@@ -80,6 +80,6 @@ function warnOfAge(notice) {
   notice.hidden = days < 2;
 }
 
-document.querySelectorAll(".search").forEach(offerSearch);
+document.querySelectorAll(".search:not(.packages)").forEach(offerSearch);
 document.querySelectorAll(".command button").forEach(offerCopy);
 document.querySelectorAll(".stale").forEach(warnOfAge);
