@@ -109,7 +109,7 @@ class _Upgrade:
 
     def _goals(self, package: Package, flaws: list[Finding]) -> list[_Goal]:
         """The most flaws first."""
-        # A Go module that is never tagged lists no release, and its advisories name commits.
+        # A Go module may have no tag that this Go can build, and then its advisories name commits.
         commits = [flaw.fixed for flaw in flaws if flaw.fixed and commit_time(flaw.fixed)]
         cleared = {
             release: tuple(flaw for flaw in flaws if not is_among(flaw, self._shelf.flaws(release)))
@@ -119,7 +119,8 @@ class _Upgrade:
         return [_Goal(aim, [one for one, its in cleared.items() if set(aim) <= set(its)]) for aim in sets]
 
     def _tags(self, package: Package) -> bool:
-        return any(not is_prerelease(one.ecosystem, one.version) for one in self._shelf.above(package))
+        tags = [one for one in self._shelf.above(package) if not is_prerelease(one.ecosystem, one.version)]
+        return not all(map(self._shelf.too_new, tags))
 
     def _starts(self, package: Package, goal: _Goal, failures: list[Refusal | NotYet]) -> Iterator[list[Package]]:
         """Each is a release to try, followed by those that would do as well. If there is none, it notes why."""

@@ -6,7 +6,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from locum.advisories import Advisories
-from locum.ecosystems.tools.registries import Objection, Registries
+from locum.ecosystems.tools.registries import Objection, Registries, concurrently
 from locum.rules.dependencies import Finding, Lock, Package
 from locum.rules.errors import NotYet, Refusal
 from locum.rules.moves import is_among
@@ -32,7 +32,7 @@ class Shelf:
         later = [one for one in self.all_of(package, also) if order(one.ecosystem, one.version) > floor]
         if made := commit_time(package.version):
             # A Go commit can be newer than a tag with a higher number.
-            releases = map(self.registries.release, later)
+            releases = concurrently(self.registries.release, later)
             return [one for one, it in zip(later, releases, strict=True) if it and it.published and it.published > made]
         return later
 
@@ -42,7 +42,10 @@ class Shelf:
         for flaw in self.flaws(package):
             if is_among(flaw, fixing) or not is_among(flaw, known):
                 return Objection("new-flaw", f"{package.name} {package.version} has the flaw {flaw.ids[0]}")
-        return self.registries.objection(package)
+        return self.registries.objection(package) or self.too_new(package)
+
+    def too_new(self, package: Package) -> Objection | None:
+        return self.registries.too_new(package, [one for one in self._before.packages if one.name == package.name])
 
 
 def failure(objections: Sequence[Objection], clause: str, opening: str) -> NotYet | Refusal:
@@ -53,4 +56,7 @@ def failure(objections: Sequence[Objection], clause: str, opening: str) -> NotYe
     if undated := [one for one in objections if one.clause == "minimum_age"]:
         hint = 'Use a registry that gives upload times, or set minimum_age = "0d".'
         return Refusal("minimum_age", f"{opening}: {undated[0].reason}", hint, provisional=True)
+    if objections and all(one.clause == "toolchain" for one in objections):
+        hint = "Build the project with a later Go, and name that under `tools` in the mandate."
+        return Refusal("toolchain", f"{opening}: {objections[0].reason}", hint)
     return Refusal(clause, f"{opening}: {'; '.join(one.reason for one in objections[:3])}", provisional=True)

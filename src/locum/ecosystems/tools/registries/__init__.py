@@ -1,5 +1,6 @@
 """Asking registries about releases. Addresses come from the lock and the tools' own settings."""
 
+import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -11,7 +12,7 @@ from locum.ecosystems.tools.registries.protocol import Registry, Release
 from locum.rules.dependencies import Package
 from locum.rules.errors import Refusal
 from locum.rules.mandate import Mandate, duration
-from locum.rules.versions import commit_time, is_prerelease
+from locum.rules.versions import commit_time, is_prerelease, order
 from locum.system.sandbox import settings
 
 T = TypeVar("T")
@@ -80,6 +81,17 @@ class Registries:
         if (until := release.published + age) > self._now:
             return Objection("minimum_age", f"{named} is less than {self._age} old (minimum_age)", until)
         return None
+
+    def too_new(self, package: Package, locked: Iterable[Package]) -> Objection | None:
+        """A Go before 1.21 locks a release that is written for a later one, and only then fails to compile it."""
+        named = re.search(r"\bgo(?:-nocgo|-cgo)? ?==?(1\.(?:1\d|20))\b", " ".join(self._project.tools))
+        if not named or package.ecosystem != "Go":
+            return None
+        needed, *built = (self.of(one).language(one.name, one.version) for one in (package, *locked))
+        if any(order("Go", needed) <= order("Go", one) for one in (named[1], *built)):
+            return None
+        reason = f"{package.name} {package.version} needs Go {needed}, and the mandate's `tools` has Go {named[1]}"
+        return Objection("toolchain", reason)
 
 
 def concurrently(ask: Callable[[T], R], subjects: Iterable[T]) -> list[R]:

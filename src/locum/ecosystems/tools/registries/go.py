@@ -44,6 +44,10 @@ class Proxy(Registry):
         retracted = not itself and self._is_retracted(package, version)
         return Release(version, time if time and time.tzinfo and time.year > 1 else None, "retracted" * retracted)
 
+    def language(self, package: str, version: str) -> str:
+        definition = "" if package in GO_ITSELF else _text(self, package, f"v{version}.mod") or ""
+        return "".join(re.findall(r"(?m)^go\s+(\d+\.\d+)", definition)[-1:])
+
     def _is_retracted(self, package: str, version: str) -> bool:
         """The newest release's go.mod says so."""
 

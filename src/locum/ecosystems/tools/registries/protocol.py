@@ -42,6 +42,10 @@ class Registry(ABC):
     @abstractmethod
     def release(self, package: str, version: str) -> Release | None: ...
 
+    def language(self, package: str, version: str) -> str:
+        """The version of its language that a release is written for, where the tool might not heed that."""
+        return ""
+
     def get(self, path: str, accept: str = "*/*") -> http.Reply | None:
         """None where the registry says that there is no such thing. Any other failure is raised."""
         url = f"{self.url.rstrip('/')}/{path}"
