@@ -5,7 +5,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from locum.rules.errors import BadInput
+from locum.rules.errors import BadInput, Outage
 from locum.rules.mandate import Project
 from locum.system.sandbox import Sandbox, proxy, settings
 from locum.system.sandbox.addresses import is_off_limits
@@ -120,6 +120,8 @@ def test_a_host_that_is_down_is_a_network_failure(checkout, operator):
     done = PLAIN.run(checkout, f"git ls-remote http://{down}/repository", network=True, hosts=[down])
     assert done.network_failed
     assert f"{down} could not be reached" in done.stderr
+    with pytest.raises(Outage, match=f"`fetch` could not reach {down}"):
+        done.require("project.setup", "fetch")
 
 
 @pytest.mark.parametrize(("status", "outage"), [(503, True), (429, True), (404, False)])

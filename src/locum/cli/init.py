@@ -75,8 +75,11 @@ def _show_written(written: "Written") -> None:
             say(f"    {line}", "faint")
     if written.pipeline:
         _show_pipeline(written, written.pipeline)
-    if _status(written):
-        say("\nMend the commands in MANDATE.md, then run `locum init --try` again.")
+    outcomes = {trial.outcome for trial in written.trials}
+    if "unknown" in outcomes:
+        say("\nWhat is unknown needs something that this machine lacks. Supply it, or name commands that do without.")
+    if outcomes - {"works"}:
+        say("\nNo change to a part can merge until it works. Edit MANDATE.md and run `locum init --try` again.")
     elif written.found and not written.pipeline:
         _show_next(tried=bool(written.trials))
 

@@ -81,12 +81,13 @@ def install(specs: Sequence[str]) -> Path:
     if not prefix.exists():
         from filelock import FileLock
 
-        with progress.step(f"Installing {', '.join(wanted)}"), FileLock(prefix.with_suffix(".lock")):
+        with FileLock(prefix.with_suffix(".lock")):
             if not prefix.exists():
                 # The prefix appears in one rename, so one that exists is complete.
                 draft = prefix.with_suffix(".draft")
                 shutil.rmtree(draft, ignore_errors=True)
-                _fetch(wanted, draft, prefix)
+                with progress.step(f"Installing {', '.join(wanted)}"):
+                    _fetch(wanted, draft, prefix)
                 # conda's Python would have gcc use a linker that cannot see the machine's libraries.
                 for linker in ("compiler_compat/ld", "share/python_compiler_compat/ld"):
                     (draft / linker).unlink(missing_ok=True)

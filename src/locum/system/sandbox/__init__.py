@@ -7,6 +7,7 @@ from typing import Literal
 
 from locum.rules.errors import Outage, Refusal
 from locum.rules.mandate import Project
+from locum.rules.text import one_line, some
 from locum.system.checkout import Checkout
 
 
@@ -18,6 +19,7 @@ class Finished:
     seconds: float
     stopped_by: Literal["time", "memory", "output"] | None = None
     network_failed: bool = False
+    unreachable: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -35,7 +37,8 @@ class Finished:
         """A failure is a Refusal, unless the network caused it."""
         if not self.ok:
             if self.network_failed:
-                raise Outage(f"`{command}` could not reach the network", self.tail(600))
+                hosts = one_line(some(self.unreachable, 3), 200) if self.unreachable else "the network"
+                raise Outage(f"`{command}` could not reach {hosts}", self.tail(600))
             raise Refusal(clause, f"`{command}` {self.ending}", self.tail())
 
 

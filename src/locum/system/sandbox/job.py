@@ -74,7 +74,8 @@ class Job:
         if not network:
             return Finished(status, stdout, stderr, took, stopped_by)
         failure = f"{stdout[-8000:]}\n{stderr[-8000:]}" if status else ""
-        return Finished(status, stdout, stderr + network.remarks(failure), took, stopped_by, network.failed(failure))
+        stderr += network.remarks(failure)
+        return Finished(status, stdout, stderr, took, stopped_by, network.failed(failure), network.unreachable)
 
     def _require_room(self, output: str) -> None:
         """A failure on a full disk says nothing about the code. Its output alone is not believed."""

@@ -102,6 +102,10 @@ class Network:
         received.set_inheritable(False)
         return received
 
+    @property
+    def unreachable(self) -> tuple[str, ...]:
+        return tuple(map(str, sorted(self._proxy.unreachable)))
+
     def failed(self, output: str) -> bool:
         return bool(self._proxy.unreachable or _REGISTRY_FAULT.search(output))
 
@@ -113,7 +117,7 @@ class Network:
             one for one in mentioned if one._replace(host=str(one.literal)) not in self._doors
         }
         lines = [f'{one} is closed to the sandbox. To open it, list "{one}" under `hosts`.' for one in sorted(blocked)]
-        lines += [f"{one} could not be reached." for one in sorted(self._proxy.unreachable)]
+        lines += [f"{one} could not be reached." for one in self.unreachable]
         return "".join(f"\nlocum: {one_line(line, 400)}" for line in lines[:5])
 
 
