@@ -10,13 +10,17 @@ from msgspec import structs
 
 from locum.advisories import Advisories
 from locum.ecosystems import tools
+from locum.ecosystems.tools.files import Folder
+from locum.ecosystems.tools.registries import Registries
 from locum.exposure.scan import scan_commit
 from locum.lanes import upgrade
-from locum.rules.dependencies import Finding
+from locum.lanes.upgrade.shelf import Shelf
+from locum.rules.dependencies import Finding, Package
 from locum.rules.errors import NotYet, Outage, Refusal
 from locum.rules.mandate import Project
 from locum.system.sandbox import Sandbox
 from tests.support.index import Index, uv, uv_project
+from tests.support.registries import GoProxy
 from tests.support.upgrades import MAJOR, Scene, moved
 
 
@@ -374,10 +378,42 @@ def test_warming_runs_no_code_of_the_project_and_is_free_the_second_time(scene, 
     shop = replace(scene.shop(), sandbox=Sandbox(scene.project, cache=tmp_path / "cache"))
 
     scene.registry.asked.clear()
-    tools.warm(shop, commit)
+    tools.warm(shop, commit, [scene.project])
     assert "/files/lib-1.0.0-py3-none-any.whl" in scene.registry.asked
     assert list((tmp_path / "cache/uv").rglob("lib.pth"))
     assert not (tmp_path / "cache/poison").exists()
     commands.clear()
-    tools.warm(shop, commit)
+    tools.warm(shop, commit, [scene.project])
     assert commands == []
+
+
+def test_only_the_locks_that_a_part_installs_are_warmed(scene, tmp_path):
+    for name in ("lib", "theme", "runner"):
+        scene.release(name, "1.0.0")
+    lock(scene, "lib")
+    uv_project(scene.repository, scene.registry, ["theme"], folder="docs")
+    uv_project(scene.repository, scene.registry, ["runner"], folder="tools")
+    commit = scene.repository.commit()
+    shop = replace(scene.shop(), sandbox=Sandbox(scene.project, cache=tmp_path / "cache"))
+    scene.registry.asked.clear()
+    tools.warm(shop, commit, [Project(setup="uv sync && uv sync --project tools")])
+    assert {path.split("/")[2].split("-")[0] for path in scene.registry.asked if "/files/" in path} == {"lib", "runner"}
+
+
+def test_an_old_go_is_offered_no_release_that_is_written_for_a_later_one(repository):
+    name = "code.example/lib"
+    with GoProxy() as proxy:
+        for version, go in {"1.0.0": "1.16", "1.1.0": "1.11", "1.2.0": "1.16", "1.3.0": "1.18"}.items():
+            proxy.release(name, f"v{version}", go=go)
+        commit = repository.commit({"go.mod": f"module code.example/service\n\nrequire {name} v1.0.0\n"})
+
+        def objections(tool):
+            scene = Scene(repository, proxy, "Go", tools=(tool,), env={"GOPROXY": proxy.url})
+            scene.flaw(name, "1.3.0")
+            shop = scene.shop()
+            folder = Folder(shop.git, commit, "go.mod")
+            shelf = Shelf(Registries(shop.mandate, folder, shop.now), Advisories(), folder.locked)
+            return [one.reason for one in map(shelf.objection, shelf.above(Package("Go", name, "1.0.0"))) if one]
+
+        assert objections("go-nocgo=1.15") == [f"{name} 1.3.0 needs Go 1.18, and the mandate's `tools` has Go 1.15"]
+        assert objections("go-nocgo=1.18") == []

@@ -2,7 +2,9 @@ import pytest
 
 from locum.rounds.round import run
 from tests.support.advisories import flaw, publish
+from tests.support.index import uv_project
 from tests.support.practice import BROKEN, WORKS
+from tests.support.sandboxes import free_port
 
 pytestmark = pytest.mark.slow
 
@@ -130,7 +132,7 @@ def test_an_assisted_change_merges_only_on_an_approval_of_its_commit(practice, i
     cases = practice.run()
     assert (practice.tip(), cases["beta-1"]["state"]) == (alpha, "waiting")
     assert cases["beta-1"]["commit"] != beta
-    practice.locum("approve", "beta-1", beta, expect=1)
+    practice.locum("approve", "beta-1", alpha, expect=1)
     assert practice.json("status")["human_actions"] == 1
 
 
@@ -169,3 +171,28 @@ def test_try_needs_no_mandate_or_key_and_leaves_no_trace(practice, index, tmp_pa
 
     index.release("alpha", "1.0.1", code=BROKEN)
     assert "would be parked" in practice.locum("try", env={"UV_DEFAULT_INDEX": index.url}, expect=1).stdout
+
+
+def test_a_part_that_cannot_reach_its_host_is_tried_once_and_holds_up_no_other(practice, index):
+    down = f"127.0.0.1:{free_port()}"
+    pages = f'[components.pages]\npath = "pages"\nsetup = "git ls-remote http://{down}/r"\n'
+    pages += f'hosts = ["{down}", "{index.endpoint}"]\n[priority]\nopen_cases = 2'
+    practice.furnish(index, ["zeta"], more=pages)
+    (practice.path / "server").mkdir()
+    practice.git("mv", "pyproject.toml", "uv.lock", "tests", "server")
+    for name in ("alpha", "beta"):
+        index.release(name, "1.0.0")
+    uv_project(practice, index, ["alpha", "beta"], folder="pages")
+    for name in ("alpha", "beta"):
+        practice.disclose(name, "1.0.1")
+    mandate = practice.mandate().replace("[project]", '[components.server]\npath = "server"')
+    practice.commit({"MANDATE.md": mandate}, days_ago=80)
+
+    tried = practice.json("try")
+    assert tried["title"] == "Upgrade zeta from 1.0.0 to 1.0.1"
+    assert [one["reason"].rpartition("` ")[2] for one in tried["passed_over"]] == [f"could not reach {down}"]
+
+    told = practice.locum("run", expect=2)
+    assert practice.landed() == ["Upgrade zeta from 1.0.0 to 1.0.1"]
+    assert "Upgrading alpha" not in told.stderr
+    assert "Upgrading zeta" in told.stderr

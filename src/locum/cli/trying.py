@@ -79,7 +79,7 @@ def _show_trial(trial: "Trial") -> None:
     scan = trial.scan
     say(f"{count(len(scan.findings), 'flaw')} in {some(scan.locks)} at {trial.commit[:10]}, by {dated(scan.dates)}.")
     if trial.passed_over:
-        say("\nNo change could be made for", "strong")
+        say("\nPassed over", "strong")
         table([(each.title, f"{each.clause}: {each.reason}") for each in trial.passed_over])
     if not trial.title:
         return

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from locum import runners
 from locum.rules.changes import Check
-from locum.rules.errors import Refusal
+from locum.rules.errors import Outage, Refusal
 from locum.rules.layout import holds
 from locum.rules.mandate import Project
 from locum.rules.results import Report, compare
@@ -29,6 +29,7 @@ class Suites:
         self.shop = shop
         self.runs = 0
         self._known: dict[tuple[str, str], Run] = {}
+        self._outages: dict[tuple[str, str], Outage] = {}
         self._warm: set[str] = set()
         self._lock = Lock()
 
@@ -80,12 +81,22 @@ class Suites:
     def run(self, part: str, commit: str, side: str) -> Run:
         if known := self.recall(part, commit):
             return known
+        if outage := self._outages.get(self._key(part, commit)):
+            raise outage
         try:
             with self.prepared(part, commit, side) as checkout:
                 return self.run_in(checkout, part, commit, side)
         except Refusal as refusal:
             self._known[self._key(part, commit)] = refusal
             return refusal
+        except Outage as error:
+            self._outages[self._key(part, commit)] = error
+            raise
+
+    def of_base(self, part: str, base: str) -> list[Check]:
+        """The check that every change to this part would fail, if there is one."""
+        found = _yardstick(self.shop.mandate.parts[part], self.run(part, base, "base"))
+        return [self.labelled(part, found)] if isinstance(found, Check) else []
 
     def recall(self, part: str, revision: str) -> Run | None:
         return self._known.get(self._key(part, revision))
@@ -128,12 +139,20 @@ def together(first: Callable[[], T], second: Callable[[], T]) -> tuple[T, T]:
         return other.result(), mine
 
 
-def judge(project: Project, base: Run, head: Run) -> Check:
-    command = f"`{project.test}`"
+def _yardstick(project: Project, base: Run) -> Report | Check:
+    """The base's report, or why no change can be measured against it."""
     if isinstance(base, Refusal):
         return Check("suite", False, f"on the base, {base.message}", base.clause, base.hint, provisional=True)
     if project.test and base.unusable:
-        return Check("suite", False, f"on the base, {command} {base.unusable}", "project.test", base.output, True)
+        reason = f"on the base, `{project.test}` {base.unusable}"
+        return Check("suite", False, reason, "project.test", base.output, provisional=True)
+    return base
+
+
+def judge(project: Project, before: Run, head: Run) -> Check:
+    command = f"`{project.test}`"
+    if isinstance(base := _yardstick(project, before), Check):
+        return base
     if isinstance(head, Refusal):
         return Check("suite", False, f"with the change, {head.message}", detail=head.hint)
     if head.unfinished:

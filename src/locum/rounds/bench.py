@@ -78,12 +78,17 @@ class Bench:
         )
         return Piece(draft, claim, parent, step, found)
 
+    def require_working(self, part: str, base: str) -> None:
+        """Raises what key 1 would, of any change to this part, before one is made for nothing."""
+        tools.warm(self.shop, base, [self.shop.mandate.parts[part]])
+        require(self.suites.of_base(part, base))
+
     def gate(self, pieces: Sequence[Piece]) -> Change:
         """Key 1 on a line of pieces, as one change. Only pure upgrades are ever more than one."""
         first, last = pieces[0], pieces[-1]
         base = first.parent
         with progress.step("Fetching the base's packages"):
-            tools.warm(self.shop, base)
+            tools.warm(self.shop, base, self.suites.affected(base, last.step.commit).values())
         if first.claim == "undo" and isinstance(first.step.recipe, Revert):
             base = self.shop.git.log([first.step.recipe.commit], "-1")[0].parents[0]
         exercised = key1.exercise(

@@ -11,8 +11,8 @@ from locum.rounds.bench import Bench, Piece, claim_of
 from locum.rounds.handoff import Proposals, Setback
 from locum.rounds.journal import Journal
 from locum.rounds.metering import metered
+from locum.rules import casework, levels, merging, repairs
 from locum.rules import events as ev
-from locum.rules import levels, merging
 from locum.rules.changes import Change, Draft, require
 from locum.rules.errors import BadInput, NotYet, Outage, Refusal
 from locum.rules.state import Case
@@ -40,15 +40,30 @@ class Proposer:
                         return
         cases = [case for case in cases if case.lead.kind != "build-repair"]
         by_tool = [case for case in cases if case.lead.kind == "upgrade"]
-        batch, alone = self._batch(by_tool)
-        if batch:
-            self._offer(batch)
-            return
+        alone: list[Case] = []
+        # Each part has a batch of its own, so that one that cannot be tested holds up no other.
+        for part in dict.fromkeys(casework.part_of(self._state, case.lead) for case in by_tool):
+            own = [case for case in by_tool if casework.part_of(self._state, case.lead) == part]
+            batch, left = self._batch(own) if self._works(part, own) else (None, [])
+            if batch:
+                self._offer(batch)
+                return
+            alone += left
+        alone.sort(key=by_tool.index)
         for case in (*alone, *(case for case in cases if case not in by_tool)):
             with self._working_on(case):
                 change = self._single(case)
                 if change and not self._needs_person(change):
                     break
+
+    def _works(self, part: str | None, cases: Sequence[Case]) -> bool:
+        """A part that is in doubt is tried first. Otherwise its base is tested later, alongside the change."""
+        base = self._out.base
+        with self._working_on(*cases):
+            if part and (repairs.is_in_doubt(self._state, part, self._now) or self._bench.suites.recall(part, base)):
+                self._bench.require_working(part, base)
+            return True
+        return False
 
     def _batch(self, cases: Sequence[Case]) -> tuple[Change | None, list[Case]]:
         """Upgrades of one level go through the gate together. Those that a person must approve each stand alone."""

@@ -17,7 +17,7 @@ from locum.rounds.stand_in import mandate_at
 from locum.rules import priority, scope
 from locum.rules.changes import Check, Lead, all_passed
 from locum.rules.dependencies import Finding, Move
-from locum.rules.errors import BadInput, NotYet, Refusal
+from locum.rules.errors import BadInput, NotYet, Outage, Refusal
 from locum.rules.mandate import Mandate, Power
 from locum.rules.text import one_line
 from locum.system import clock, folders, progress
@@ -33,7 +33,7 @@ class Obstacle(Struct, frozen=True):
 
 
 class Trial(Struct, frozen=True, kw_only=True):
-    """`passed_over` are more urgent cases for which no change could be made."""
+    """`passed_over` are more urgent cases for which no change could be made or tested."""
 
     passed: bool
     commit: str
@@ -70,14 +70,33 @@ def try_out(place: str, directory: Path) -> Trial:
         )
         sandbox = Sandbox(mandate.project, cache=cache, hide=hidden)
         bench = Bench(Workshop(git, mandate, sandbox, clock.now()), advisories)
-        for lead in sorted(
-            upgrade.find(scan.findings), key=lambda lead: priority.urgency(lead.flaws, mandate.priority)
-        ):
-            try:
-                return _gate(bench, lead, trial)
-            except (Refusal, NotYet) as refusal:
-                trial.passed_over.append(Obstacle(lead.title, refusal.clause, refusal.message))
-        return trial
+        leads = sorted(upgrade.find(scan.findings), key=lambda lead: priority.urgency(lead.flaws, mandate.priority))
+        return _first_of(bench, leads, trial)
+
+
+def _first_of(bench: Bench, leads: list[Lead], trial: Trial) -> Trial:
+    """A part that cannot be set up or tested is left, while there is another to try."""
+    part_of = bench.shop.mandate.name_around
+    while leads:
+        lead, *leads = leads
+        elsewhere = [one for one in leads if part_of(one.flaws[0].file) != part_of(lead.flaws[0].file)]
+        try:
+            gated = _gate(bench, lead, trial)
+        except (Refusal, NotYet) as refusal:
+            trial.passed_over.append(Obstacle(lead.title, refusal.clause, refusal.message))
+            continue
+        except Outage as outage:
+            if not elsewhere:
+                raise
+            obstacle = Obstacle(lead.title, "outage", outage.message)
+        else:
+            dead = next((check for check in gated.checks if check.provisional and not check.passed), None)
+            if not (dead and elsewhere):
+                return gated
+            obstacle = Obstacle(lead.title, dead.clause, dead.reason)
+        trial.passed_over.append(obstacle)
+        leads = elsewhere
+    return trial
 
 
 def _gate(bench: Bench, lead: Lead, trial: Trial) -> Trial:

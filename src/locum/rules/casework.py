@@ -25,7 +25,7 @@ def reconcile(state: State, leads: Sequence[Lead]) -> Iterator[ev.Event]:
             continue
         elif known and known.phase != "rolled-back" and _is_back(known, lead):
             yield ev.Reverted(case=known.id, commit=state.head)
-        elif _in_hand(state) < state.mandate.priority.open_cases:
+        elif _in_hand(state, part_of(state, lead)) < state.mandate.priority.open_cases:
             yield ev.Opened(case=state.new_id(lead.name), lead=lead)
 
 
@@ -38,8 +38,11 @@ def _is_back(case: Case, lead: Lead) -> bool:
     return any((flaw.version, name) in fixed for flaw in lead.flaws for name in flaw.ids)
 
 
-def _in_hand(state: State) -> int:
-    return sum(
-        case.lead.kind == "upgrade" and case.phase in ("open", "keyed") and not case.deferred
-        for case in state.cases.values()
-    )
+def part_of(state: State, lead: Lead) -> str | None:
+    return state.mandate.name_around(lead.flaws[0].file) if lead.flaws else None
+
+
+def _in_hand(state: State, part: str | None) -> int:
+    """By part, so that one that is stuck starves no other."""
+    cases = (case for case in state.cases.values() if case.phase in ("open", "keyed") and not case.deferred)
+    return sum(case.lead.kind == "upgrade" and part_of(state, case.lead) == part for case in cases)

@@ -187,6 +187,10 @@ class Mandate(Section, frozen=True, kw_only=True):
         holders = [part for part in self.parts.values() if PurePosixPath(path).is_relative_to(part.path)]
         return max(holders, key=lambda part: len(PurePosixPath(part.path).parts), default=self.project)
 
+    def name_around(self, path: str) -> str | None:
+        """That part's name, unless no part holds the file."""
+        return next((name for name, part in self.parts.items() if part is self.around(path)), None)
+
     @property
     def logins(self) -> set[str]:
         everybody = (self.steward, *self.maintainers, *self.approvers)

@@ -25,6 +25,12 @@ def is_autopsy_due(state: State, now: datetime) -> bool:
     return bool(examined.broken) and "build-repair" in state.mandate.powers and not _holds(state, examined)
 
 
+def is_in_doubt(state: State, part: str, now: datetime) -> bool:
+    """Whether this part is still to be examined, or did not work when it was."""
+    trials = state.origins.examined.parts if state.origins.examined else ()
+    return is_autopsy_due(state, now) or any(one.part == part and one.outcome != "works" for one in trials)
+
+
 def _holds(state: State, examined: Examined) -> bool:
     return (examined.mandate, examined.under) == (state.digest, state.last_by_people)
 

@@ -1,6 +1,8 @@
 """The tools that change lock files. Locum chooses the versions; the ecosystem's own tool writes the lock."""
 
 import hashlib
+import posixpath
+from collections.abc import Collection
 from contextlib import suppress
 from importlib import import_module
 
@@ -11,6 +13,7 @@ from locum.ecosystems.tools.protocol import Blocked, Pin, Tool
 from locum.rules.changes import Relock
 from locum.rules.dependencies import Lock, Move
 from locum.rules.errors import LocumError, Outage, Refusal
+from locum.rules.mandate import Project
 from locum.rules.moves import moves_between
 from locum.rules.text import one_line
 from locum.system import progress
@@ -60,12 +63,12 @@ def replay(shop: Workshop, base: str, recipe: Relock, expected: str | None = Non
     return tree
 
 
-def warm(shop: Workshop, commit: str) -> None:
-    """Downloads what a trusted commit locks into the project's shared cache. A failure only costs time later."""
+def warm(shop: Workshop, commit: str, parts: Collection[Project]) -> None:
+    """Downloads what these parts of a trusted commit lock into the shared cache. A failure only costs time later."""
     if not (cache := shop.sandbox.cache):
         return
     for path, blob in shop.git.files(commit).items():
-        if not locks.is_lock(path):
+        if not locks.is_lock(path) or not any(_installs(part, path) for part in parts):
             continue
         mark = cache / "warmed" / hashlib.sha256(f"{blob} {shop.around(path).project.tools}".encode()).hexdigest()
         if mark.exists():
@@ -78,3 +81,12 @@ def warm(shop: Workshop, commit: str) -> None:
                     bench.fill_cache(command)
             mark.parent.mkdir(parents=True, exist_ok=True)
             mark.touch()
+
+
+def _installs(part: Project, lock: str) -> bool:
+    """The locks of its documentation, its examples and its other environments are none of a part's set-up."""
+    way, commands = posixpath.relpath(lock, part.path), f"{part.setup} {part.build}"
+    folder = posixpath.dirname(way)
+    if locks.format_of(lock) == "requirements":
+        return way == "requirements.txt" or way in commands
+    return set(folder.split("/")) <= {"", ".."} or folder in commands

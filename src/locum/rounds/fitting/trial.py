@@ -28,7 +28,7 @@ def try_parts(git: Git, mandate: Mandate) -> list[Trial]:
 
 def try_suites(suites: Suites, commit: str) -> list[Trial]:
     """A part that `suites` has already run on this commit is not run again."""
-    tools.warm(suites.shop, commit)
+    tools.warm(suites.shop, commit, suites.shop.mandate.parts.values())
     trials = []
     for part in suites.shop.mandate.parts:
         began = time.monotonic()
