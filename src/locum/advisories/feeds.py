@@ -6,7 +6,7 @@ import threading
 import time
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -14,7 +14,7 @@ import msgspec
 
 from locum.advisories.index import Corrupt, Index, Rows
 from locum.rules.errors import BadInput, LocumError, Outage
-from locum.system import folders, progress
+from locum.system import folders, progress, tenancy
 
 T = TypeVar("T")
 
@@ -29,6 +29,15 @@ _HINT = "LOCUM_ADVISORIES names a folder or URL that holds osv/ECOSYSTEM/all.zip
 
 class Missing(BadInput):
     pass
+
+
+def _turn(index: Path) -> AbstractContextManager[object]:
+    """Of a fleet's rounds that start together, one downloads and indexes, and the others find it done."""
+    if not tenancy.is_shared():
+        return nullcontext()
+    from filelock import FileLock
+
+    return FileLock(folders.cache("turns") / index.stem)
 
 
 class Feed:
@@ -68,10 +77,11 @@ class Feed:
         origin = self._mirror if remote else str(Path(self._mirror).expanduser().absolute())
         # A clash of two names costs only a rebuild, since the version inside names the origin too.
         path = folders.cache("advisories") / f"{self.title}-{zlib.crc32(os.fsencode(origin)):08x}-{_LAYOUT}.sqlite"
-        known = None
-        with suppress(Corrupt):
-            known = Index(path) if reuse else None
-        return self._from_url(path, known) if remote else self._from_folder(Path(origin), path, known)
+        with _turn(path):
+            known = None
+            with suppress(Corrupt):
+                known = Index(path) if reuse else None
+            return self._from_url(path, known) if remote else self._from_folder(Path(origin), path, known)
 
     def _from_folder(self, folder: Path, path: Path, known: Index | None) -> Index:
         file = max(folder.glob(self._place), default=None)

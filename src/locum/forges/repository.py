@@ -62,7 +62,10 @@ class Repository:
     def require_origin(self, forge: Forge) -> None:
         """A copy of the repository has the original's mandate, and must not act in the original's name."""
         path = (self.origin or "").rstrip("/").removesuffix(".git").replace(":", "/").casefold()
-        if not path.endswith(f"/{forge.project.casefold()}"):
+        # On the forge itself the whole path must fit: group/team/shop ends as another group's team/shop does.
+        _, on_forge, rest = path.partition(forge.url.partition("//")[2].rstrip("/").replace(":", "/").casefold() + "/")
+        is_whole = not (on_forge and path.startswith("http")) or rest == forge.project.casefold()
+        if not (is_whole and path.endswith(f"/{forge.project.casefold()}")):
             raise BadInput(
                 f"the mandate names the project {forge.project}, and this clone's origin is not that",
                 "Run Locum in a clone of that project, or change [forge] in the mandate if the project has moved.",

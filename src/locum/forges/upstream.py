@@ -12,6 +12,7 @@ from msgspec import Struct
 from locum.rules.errors import BadInput, Outage
 from locum.rules.forge import Forge, Kind
 from locum.rules.text import one_line
+from locum.system import tenancy
 from locum.system.git import Git
 
 # Git's configuration is off already. These are its other ways to a password; curl would read ~/.netrc.
@@ -115,7 +116,9 @@ class Original:
         return "git"
 
     def _read(self, *args: str) -> str:
-        done = self._clone.attempt(*(word for setting in _SETTINGS for word in ("-c", setting)), *args, env=_ANONYMOUS)
+        # In a fleet, a path or the machine's SSH key could lead to somebody else's repository.
+        env = _ANONYMOUS | ({"GIT_ALLOW_PROTOCOL": "https:http:git"} if tenancy.is_shared() else {})
+        done = self._clone.attempt(*(word for setting in _SETTINGS for word in ("-c", setting)), *args, env=env)
         if done.returncode:
             cause = one_line(done.stderr.decode(errors="replace"), 400)
             raise Outage(f"the upstream {self.url} could not be read", cause)

@@ -28,12 +28,16 @@ def versions(git: Git, revisions: Sequence[str], *options: str) -> list[watch.Ve
     ]
 
 
+class NoMandate(BadInput):
+    pass
+
+
 def founding_mandate(git: Git, branches: Branches, place: str) -> ev.MandateAccepted:
     succession = watch.succeed(None, versions(git, [branches.head]))
     if succession.problem:
         raise succession.problem
     if not succession.accepted:
-        raise BadInput(
+        raise NoMandate(
             f"there is no {MANDATE_PATH} on {branches.default} in {place}",
             "Run `locum init`, then commit the mandate and push it. "
             "If that is not the default branch, run `git config locum.branch NAME`.",

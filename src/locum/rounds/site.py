@@ -11,11 +11,9 @@ from typing import TYPE_CHECKING
 from locum.forges.plain import PlainGit
 from locum.forges.protocol import Forge
 from locum.forges.repository import Repository
-from locum.rules.errors import BadInput
-from locum.rules.forge import TOKEN
 from locum.rules.forge import Forge as ForgeSettings
 from locum.rules.mandate import Mandate
-from locum.system import clock, folders, progress
+from locum.system import clock, folders, progress, tenancy
 from locum.system.git import Git
 
 if TYPE_CHECKING:
@@ -51,12 +49,7 @@ class Site:
             from locum.forges.hosts import open_host
 
             self.repository.require_origin(settings)
-            if not (token := os.environ.get(TOKEN, "").strip()):
-                raise BadInput(
-                    f"{TOKEN} is not set, so the maintainers' pulse on {settings.url} cannot be read",
-                    "Put the forge's token in that variable. The test and witness stages need none.",
-                )
-            self.host = open_host(settings, token)
+            self.host = open_host(settings, tenancy.forge_token(settings.url))
             self.forge = Hosted(self.repository, self.git, settings, self.host)
         self._connected = settings
 

@@ -78,6 +78,10 @@ def read(*, indexes: bool) -> Settings:
     return Settings(env | trust, files, endpoints, [Path(path) for path in local if os.access(path, os.R_OK)])
 
 
+def is_setting(variable: str) -> bool:
+    return variable in _TRUST or bool(_INDEX.fullmatch(variable))
+
+
 def without_credentials(text: str) -> str:
     return _QUERY.sub(r"\1", _USER.sub("", text))
 
