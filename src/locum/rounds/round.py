@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from locum.advisories import Advisories
 from locum.exposure.scan import Scan, scan_commit, scan_image
 from locum.lanes import upgrade
-from locum.rounds import community, handoff, landing, notifying, status
+from locum.rounds import community, handoff, inventory, landing, notifying, status
 from locum.rounds.handoff import Proposals, Setback
 from locum.rounds.journal import Journal
 from locum.rounds.site import Site
@@ -34,6 +34,10 @@ _PASSES = 50
 
 
 def run(directory: Path, stage: Stage | None = None, folder: Path | None = None) -> status.Status:
+    return perform(directory, stage, folder).report()
+
+
+def perform(directory: Path, stage: Stage | None = None, folder: Path | None = None) -> "Round":
     if stage:
         custody.require_apart(stage)
     site = Site.open(directory, for_witness=stage == "witness")
@@ -46,7 +50,7 @@ def run(directory: Path, stage: Stage | None = None, folder: Path | None = None)
     else:
         with site.turn(), round_.telling(releasing=stage == "release") if trusted else nullcontext():
             {None: round_.whole, "test": round_.test, "land": round_.land, "release": round_.release}[stage]()
-    return round_.report()
+    return round_
 
 
 class Round:
@@ -183,6 +187,10 @@ class Round:
         sbom = state.mandate.deployment.sbom
         image = scan_image(self.journal.site.repository.top, sbom, self._advisories) if scan and sbom else None
         return status.of(self.journal, scan=scan, live=live, image=image, setbacks=self._setbacks)
+
+    def take_inventory(self) -> inventory.Inventory:
+        """By the very advisories that this round acted on."""
+        return inventory.take(self.journal, self._scan)
 
     def _find_cases(self) -> None:
         journal, state = self.journal, self.journal.state
