@@ -5,6 +5,7 @@ import json
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from locum.rules.errors import Refusal
 from tests.support.projects import Berry, Go, Npm, PipCompile, Pnpm, Poetry, Uv, UvCompile, Yarn, project_of
@@ -218,3 +219,13 @@ def test_the_go_toolchain_moves_where_go_mod_names_it(project):
     project.lock({})
     project.repository.write({"Dockerfile": "FROM golang:1.21.1\n"})
     assert refusal(project, "stdlib").clause == "no-tool"
+
+
+@on(Npm)
+def test_a_project_on_a_node_too_old_for_the_tool_is_locked_with_a_later_one(project):
+    project.publish("lib", "1.0.0")
+    project.lock({"lib": "1.0.0"})
+    project.publish("lib", "1.0.1")
+    project.flaw("lib", "1.0.1")
+    project.project = replace(project.project, tools=("nodejs=8",))
+    assert moved(project.author("lib")) == ["lib 1.0.0 -> 1.0.1"]

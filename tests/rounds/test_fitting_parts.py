@@ -1,5 +1,5 @@
 import json
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pytest
 
@@ -124,10 +124,15 @@ def test_a_toolchain_is_pinned_only_where_the_repository_states_a_version(parts,
         (package(test="npm run lint && npm run unit", unit="jest"), (), "npm ci", "npm test"),
         (package(test="mocha"), (), "npm ci", "npm test -- --reporter xunit --reporter-option output=$LOCUM_JUNIT"),
         (package(test='echo "Error: no test specified" && exit 1'), (), "npm ci", None),
-        (package("yarn.lock", "__metadata:\n", test="jest"), ("yarn=4",), "yarn install --immutable", "yarn test"),
+        (
+            package("yarn.lock", "__metadata:\n", test="jest"),
+            ("nodejs=22", "yarn=4"),
+            "yarn install --immutable",
+            "yarn test",
+        ),
         (
             package("pnpm-lock.yaml", "lockfileVersion: '6.0'\n", test="vitest"),
-            *(("pnpm=8",), "pnpm install --frozen-lockfile", "pnpm test"),
+            *(("nodejs=22", "pnpm=8"), "pnpm install --frozen-lockfile", "pnpm test"),
         ),
         (
             {
@@ -150,6 +155,14 @@ def test_a_toolchain_is_pinned_only_where_the_repository_states_a_version(parts,
 def test_each_package_manager_gets_its_own_commands(parts, files, tools, setup, test):
     project = parts(files)["project"]
     assert (project.tools, project.setup, project.test) == (tools, setup, test)
+
+
+def test_a_package_that_states_no_node_gets_that_of_its_day_and_karma_its_browser(parts, repository):
+    manifest = {"scripts": {"test": "karma start"}, "devDependencies": {"karma-firefox-launcher": "1"}}
+    files = {"package.json": json.dumps(manifest), "package-lock.json": ""}
+    repository.commit(files, days_ago=(datetime.now(UTC).date() - date(2020, 6, 1)).days)
+    project = parts({"README": "Changed much later"})["project"]
+    assert (project.tools, project.test, project.env) == (("nodejs=12", "firefox"), "npm test", {"MOZ_HEADLESS": "1"})
 
 
 def test_uv_is_told_to_accept_the_pinned_series(parts):

@@ -53,13 +53,13 @@ def node():
     return _program("node", "nodejs=22")
 
 
-def node_packages():
-    folder = folders.cache("tests", "node-runners")
+def node_packages(name="node-runners", wanted=("jest@30", "vitest@4", "mocha@11")):
+    folder = folders.cache("tests", name)
     with FileLock(folder / "lock"):
         if not (folder / "node_modules/.package-lock.json").exists():
             (folder / "package.json").write_text("{}")
             env = os.environ | {"PATH": f"{toolbox.program('node').parent}:{os.environ['PATH']}"}
-            install = [toolbox.program("npm"), "install", "--no-audit", "jest@30", "vitest@4", "mocha@11"]
+            install = [toolbox.program("npm"), "install", "--no-audit", *wanted]
             subprocess.run(install, cwd=folder, env=env, capture_output=True, check=True)
     return replace(node(), mounts={"/locum/node_modules": folder / "node_modules"})
 

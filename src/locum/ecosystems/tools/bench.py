@@ -84,7 +84,9 @@ class Bench:
         room, tool = self._room, self.tool
         project = room.shop.project
         for more in dict.fromkeys(((), tuple(tool.packages))):
-            room.shop = room.shop.within(replace(project, tools=(*project.tools, *more)))
+            # The tool may need a later Node.js or Python than the project does, and two cannot be installed together.
+            specs = {re.split("[=<>!~ ]", spec)[0]: spec for spec in (*project.tools, *more)}
+            room.shop = room.shop.within(replace(project, tools=tuple(specs.values()) if more else project.tools))
             done = self._run(checkout, tool.asks_version)
             number = re.search(r"\d+(\.\d+)+", done.stdout)
             if done.ok and number and tool.suits(number[0]):

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from msgspec.structs import replace
+
 from locum.rounds.fitting import paths
 from locum.rounds.fitting.toolchains import Toolchain, Version, numbers
 from locum.rounds.fitting.tree import Tree, table
@@ -11,11 +13,12 @@ from locum.rules.mandate import Project
 
 LOCKS = r"package-lock\.json|npm-shrinkwrap\.json|yarn\.lock|pnpm-lock\.yaml"
 MANIFESTS = r"package\.json"
-RUNNER = r"\b(npm|pnpm|yarn) (run )?(test|coverage)|\b(jest|vitest|mocha)\b|node .*--test"
+RUNNER = r"\b(npm|pnpm|yarn) (run )?(test|coverage)|\b(jest|vitest|mocha|karma)\b|node .*--test"
 TOOLCHAIN = Toolchain("nodejs", "node_?js|node", (".nvmrc", ".node-version"), 1)
 
 _TESTS = r"(.*/)?((tests?|__tests__|spec)/.*|[^/]*[._](test|spec))\.[cm]?[jt]sx?"
-_KNOWN = re.compile(r"\b(jest|vitest|react-scripts test)\b|\b(node|tsx) [^&|;]*--test\b")
+_KNOWN = re.compile(r"\b(jest|vitest|karma start|react-scripts test)\b|\b(node|tsx) [^&|;]*--test\b")
+_OLDEST, _AT_HAND, _NEWEST = 8, 20, 22
 _PNPM_BY_LOCK = {5: 7, 6: 8}
 
 
@@ -26,7 +29,21 @@ def fit(tree: Tree) -> Project:
     test = _test(manager, scripts)
     build = f"{manager} run build" if "build" in scripts else None
     patterns = paths.covering(tree.matching(_TESTS)) or Project().tests
-    return Project(path=tree.path, setup=setup, build=build, test=test, tests=patterns, tools=tools)
+    part = Project(path=tree.path, setup=setup, build=build, test=test, tests=patterns, tools=tools)
+    if test and "karma-firefox-launcher" in table(manifest, "devDependencies"):
+        return replace(part, tools=(*tools, "firefox"), env={"MOZ_HEADLESS": "1"})
+    return part
+
+
+def unstated(tree: Tree, part: Project) -> tuple[str, ...]:
+    """The long-term release of the day when the packages last changed, unless the machine's own will do.
+
+    A tool from conda-forge would otherwise bring the very newest.
+    """
+    day = tree.last_changed(*tree.matching(f"{LOCKS}|{MANIFESTS}"))
+    # Node.js 10 came in 2018, and each even release has got its long-term support by November.
+    series = max(min(10 + 2 * (day.year - 2018 - (day.month < 11)), _NEWEST), _OLDEST, *floor(tree)[:1])
+    return (f"nodejs={series}",) if part.tools or series < _AT_HAND else ()
 
 
 def floor(tree: Tree) -> Version:

@@ -72,7 +72,8 @@ def _folders(tree: Tree, language: Language) -> list[str]:
 def _fit(whole: Tree, tree: Tree, language: Language, jobs: list[pipelines.Job]) -> Project:
     part, toolchain = language.fit(tree), language.TOOLCHAIN
     job = pipelines.testing(jobs, tree.path, language.RUNNER, rf"\b({toolchain.names})\b")
-    tools = toolchains.spec(toolchain, whole, tree.path, job.text, language.floor(tree)) + part.tools
+    stated = toolchains.spec(toolchain, whole, tree.path, job.text, language.floor(tree))
+    tools = (stated or (javascript.unstated(tree, part) if language is javascript else ())) + part.tools
     if not part.test:
         return replace(part, tools=tools, build=part.build or _docker_build(whole, tree, toolchain))
     return replace(

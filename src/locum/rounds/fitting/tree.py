@@ -1,9 +1,11 @@
 """The files of one commit, seen from one of its folders."""
 
+import posixpath
 import re
 import tomllib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Any
 
 from locum.system.git import Git
@@ -18,20 +20,21 @@ _ASIDE = re.compile(
 @dataclass(frozen=True)
 class Tree:
     git: Git
+    commit: str
     files: dict[str, str]
     path: str = "."
     _texts: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, git: Git, commit: str) -> "Tree":
-        return cls(git, {path: blob for path, blob in git.files(commit).items() if not _ASIDE.search(path)})
+        return cls(git, commit, {path: blob for path, blob in git.files(commit).items() if not _ASIDE.search(path)})
 
     def inside(self, folder: str, without: Sequence[str]) -> "Tree":
         """One folder of the whole tree, less those of the other folders that lie within it."""
         prefix = "" if folder == "." else f"{folder}/"
         inner = tuple(f"{other}/" for other in without if other != folder and other.startswith(prefix))
         own = (path for path in self.files if path.startswith(prefix) and not path.startswith(inner))
-        return Tree(self.git, {path.removeprefix(prefix): self.files[path] for path in own}, folder, self._texts)
+        return replace(self, files={path.removeprefix(prefix): self.files[path] for path in own}, path=folder)
 
     def __contains__(self, path: str) -> bool:
         return path in self.files
@@ -47,6 +50,12 @@ class Tree:
             for blob, content in zip(unread, self.git.read_many(unread), strict=True):
                 self._texts[blob] = (content or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
         return "\n".join(self._texts[blob] for blob in blobs)
+
+    def last_changed(self, *paths: str) -> date:
+        specs = (f":(top,literal){posixpath.normpath(f'{self.path}/{path}')}" for path in paths)
+        return date.fromisoformat(
+            self.git.text("log", "-1", "--format=%as", "--no-show-signature", self.commit, "--", *specs)
+        )
 
     def data(self, path: str, load: Callable[[str], Any] = tomllib.loads) -> Any:
         """None for a file that is absent or broken: what is fitted is only a suggestion."""

@@ -3,8 +3,9 @@ const { Session, failure } = require("./session.cjs");
 function describe({ status, failureMessages: [text = ""], failureDetails: [details] = [] }) {
   if (status !== "failed") return { outcome: status === "passed" ? "passed" : "skipped" };
   const plain = text.replace(/\x1b\[[\d;]*m/g, "");
-  const asserted = Boolean(details?.matcherResult) || /^(\w*Error: )?(expect|assert)[.(]/.test(plain);
-  return failure({ stack: plain, code: details?.code }, { asserted, inHook: plain.includes("_callCircusHook") });
+  const { matcherResult, code } = Object(details);
+  const asserted = Boolean(matcherResult) || /^(\w*Error: )?(expect|assert)[.(]/.test(plain);
+  return failure({ stack: plain, code }, { asserted, inHook: plain.includes("_callCircusHook") });
 }
 
 module.exports = class {

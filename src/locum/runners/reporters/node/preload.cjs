@@ -1,10 +1,12 @@
-// Loaded by every node that a test command starts. It adds Locum's reporter to jest's and vitest's arguments.
+// Loaded by every node that a test command starts. It adds Locum's reporter to jest, vitest and Karma.
+// Old projects run on old releases, so this file and those it loads must work on Node.js 8.
 const { INSIDE, TREE, relative, wantedFiles, write } = require("./session.cjs");
 
 const [, script = "", ...given] = process.argv;
 const without = (pattern) => given.filter((word) => !pattern.test(word));
 const files = () => wantedFiles().map((file) => `${TREE}/${file}`);
-const outermost = !(INSIDE in process.env) && require("worker_threads").isMainThread;
+const hasThreads = (require("module").builtinModules || []).includes("worker_threads");
+const outermost = !(INSIDE in process.env) && (!hasThreads || require("worker_threads").isMainThread);
 
 if (outermost && /\/(jest(\.js)?|react-scripts\/scripts\/test\.js)$/.test(script)) {
   const patterns = files().map((file) => file.replace(/[^\w/-]/g, "\\$&"));
@@ -14,8 +16,11 @@ if (outermost && /\/(jest(\.js)?|react-scripts\/scripts\/test\.js)$/.test(script
   process.argv.splice(2, Infinity, ...patterns, ...without(/^(--ci|-b|--bail(=.*)?|--watchAll.*)$/), ...ours);
 } else if (outermost && /\/vitest(\.mjs)?$/.test(script)) {
   const reporters = ["--reporter=default", `--reporter=${__dirname}/for_vitest.mjs`];
-  process.env.CI ||= "true";
+  process.env.CI = process.env.CI || "true";
   process.argv.splice(2, Infinity, ...without(/^--bail=/), ...files(), ...reporters);
+} else if (outermost && /\/\.?bin\/karma$/.test(script) && given[0] === "start") {
+  process.argv.splice(2, Infinity, ...without(/^--(no-)?single-run$/), "--single-run");
+  require("./for_karma.cjs")(script);
 } else if (process.env.NODE_TEST_CONTEXT && process.env.LOCUM_TEST_FILE === undefined && script) {
   // node:test gives each file a process of its own.
   process.env.LOCUM_TEST_FILE = script;
@@ -25,11 +30,11 @@ if (outermost && /\/(jest(\.js)?|react-scripts\/scripts\/test\.js)$/.test(script
 }
 
 const assert = require("assert");
-const checks = [assert, assert.strict].flatMap((owner) =>
+const checksOf = (owner = {}) =>
   Object.keys(owner)
     .filter((name) => /^(?!strict$)[a-z]/.test(name))
-    .map((name) => [owner, name, owner[name]]),
-);
+    .map((name) => [owner, name, owner[name]]);
+const checks = [...checksOf(assert), ...checksOf(assert.strict)];
 process.on("exit", () => {
   const meddling = checks.filter(([owner, name, was]) => owner[name] !== was).map(([, name]) => `replaces assert.${name}`);
   if (meddling.length) write({ id: `exit ${process.pid}`, early: "", meddling });

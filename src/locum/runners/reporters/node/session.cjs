@@ -12,10 +12,11 @@ const wantedFiles = () => fs.readFileSync("/locum/out/files", "utf8").split("\n"
 
 // Describes an error that left a test. A hook's error is a fixture's, whatever its kind.
 function failure(error, { inHook = false, asserted = false } = {}) {
-  const trace = String(error?.stack || error?.message || error);
-  const message = error?.name && error.message ? `${error.name}: ${error.message}` : trace;
+  const { stack, name, message: said, code } = Object(error);
+  const trace = String(stack || said || error);
+  const message = name && said ? `${name}: ${said}` : trace;
   const unloaded = /Cannot find (module|package)|Failed to (load url|resolve import)/.test(message);
-  asserted ||= error?.code === "ERR_ASSERTION" || /^\w*AssertionError/.test(message);
+  asserted = asserted || code === "ERR_ASSERTION" || /^\w*AssertionError/.test(message);
   const outcome = inHook || (unloaded && !asserted) ? "error" : asserted ? "failed" : "raised";
   return { outcome, message: message.slice(0, 1000), trace: trace.slice(-8000) };
 }
@@ -25,7 +26,7 @@ class Session {
     // A runner that a test starts is that test's business.
     this.nested = INSIDE in process.env;
     process.env[INSIDE] = "1";
-    this.id = `${process.pid} ${process.hrtime.bigint()}`;
+    this.id = `${process.pid} ${process.hrtime()}`;
     this.count = 0;
     this.write({});
   }

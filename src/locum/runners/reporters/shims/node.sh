@@ -2,7 +2,7 @@ case $NODE_OPTIONS in
 *"$here"*) ;;
 *)
     export NODE_OPTIONS="--require $here/node/preload.cjs $NODE_OPTIONS"
-    if "$real" --test-reporter=spec --version >/dev/null 2>&1; then
+    if NODE_OPTIONS=--test-reporter=spec "$real" --version >/dev/null 2>&1; then
         NODE_OPTIONS="--test-reporter=$here/node/for_node_test.cjs --test-reporter-destination=stderr $NODE_OPTIONS"
     fi
     ;;
