@@ -39,6 +39,7 @@ _COMMANDS = {
     "autopsy": "autopsy",
     "evidence": "attesting",
     "cra": "cra",
+    "mcp": "mcp",
     "keys": "init",
     "approvals": "init",
 }
