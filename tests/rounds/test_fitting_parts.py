@@ -165,6 +165,14 @@ def test_a_package_that_states_no_node_gets_that_of_its_day_and_karma_its_browse
     assert (project.tools, project.test, project.env) == (("nodejs=12", "firefox"), "npm test", {"MOZ_HEADLESS": "1"})
 
 
+@pytest.mark.parametrize(
+    ("lock", "test"), [('name = "pytest-xdist"', "python -m pytest -n auto"), ("", "python -m pytest")]
+)
+def test_pytest_uses_every_core_where_ci_does_and_the_lock_has_the_means(parts, lock, test):
+    workflow = {".github/workflows/ci.yml": "jobs: { unit: { steps: [{ run: uv run pytest -q -n auto }] } }"}
+    assert parts(PYTEST | workflow | {"uv.lock": lock})["project"].test == f"uv run --no-sync {test}"
+
+
 def test_uv_is_told_to_accept_the_pinned_series(parts):
     assert parts(PYTEST | {".python-version": "3.12.4\n"})["project"].env == {"UV_PYTHON": "3.12"}
 

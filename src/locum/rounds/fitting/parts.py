@@ -79,6 +79,7 @@ def _fit(whole: Tree, tree: Tree, language: Language, jobs: list[pipelines.Job])
     return replace(
         part,
         tools=tools,
+        test=job.spread(part.test) if "pytest-xdist" in tree.text(*tree.matching(language.LOCKS)) else part.test,
         setup=" && ".join(filter(None, [part.setup, *job.preparations(tree.path)])),
         # Every run would pay for a build, so it stays unless CI shows that the tests do without.
         build=part.build if not job.steps or any("build" in step.line for step in job.steps) else None,

@@ -62,6 +62,12 @@ class Job(Struct, frozen=True):
                 env[name] = re.sub(place, "127.0.0.1", value, count=1)
         return env
 
+    def spread(self, test: str) -> str:
+        """A pytest command, on as many cores as CI's."""
+        line = self.steps[-1].line if self.steps else ""
+        workers = re.search(r"\bpytest\b.* (-n ?|--numprocesses[ =])(auto|logical|\d+)\b", line)
+        return f"{test} -n {workers[2]}" if workers and test.endswith("pytest") else test
+
     def preparations(self, folder: str) -> list[str]:
         """Steps that only put files in place."""
         lines = (step.line for step in self.steps if step.folder == folder and _PREPARES.fullmatch(step.line))
