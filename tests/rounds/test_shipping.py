@@ -80,6 +80,7 @@ def test_a_supervised_change_waits_for_an_approval_of_its_commit(service):
         "locks": ["uv.lock"],
         "flaws": 0,
         "live": 2,
+        "image": None,
         "dates": 0,
         "warnings": [],
     }

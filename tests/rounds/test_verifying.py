@@ -6,7 +6,9 @@ import pytest
 from locum.ledger import branch
 from locum.ledger.chain import Broken, Chain
 from locum.rounds import people
+from locum.rounds.journal import Journal
 from locum.rounds.round import run
+from locum.rounds.site import Site
 from locum.rounds.verifying import verify
 from locum.rules import events as ev
 from locum.rules.errors import BadInput
@@ -27,7 +29,7 @@ def rewrite(practice, lines):
 
 @pytest.fixture
 def recorded(practice):
-    run(practice.found().path)
+    Journal(Site.open(practice.found().path), writes=True).refresh()
     people.hold(practice.path, "first")
     people.resume(practice.path, "second")
     assert len(lines_of(practice)) == 7

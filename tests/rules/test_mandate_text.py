@@ -151,7 +151,7 @@ MISTAKES = [
     ('path = "web"', 'path = "../web"', "must be a folder of the repository"),
     ('test = "pytest"', 'test = " "', "`project.test` must be a shell command"),
     ('{ command = "sh author.sh" }', '"sh author.sh"', "`agents.author` must be a table"),
-    ('{ command = "sh author.sh" }', "{}", "an agent needs either `model` or `command` in [agents.author]"),
+    ('{ command = "sh author.sh" }', "{}", "an agent needs one of `model`, `command` and `duo` in [agents.author]"),
     ("[project]", "[[project]]", "`project` must be a table"),
     (LEDGER, "ed25519:short", "must be a public key"),
     ('"earned"', "earned", "not valid TOML: Invalid value"),

@@ -1,6 +1,7 @@
 """A read-only table of keys and values in SQLite, made once from a file of advisory data."""
 
 import os
+import shutil
 import sqlite3
 import threading
 import zlib
@@ -49,6 +50,8 @@ class Index:
                     database.execute("CREATE INDEX keys ON rows (key)")
             except sqlite3.OperationalError as error:
                 raise OSError(f"cannot write to {folder}: {error}") from error
+            # The indexes may be a volume of their own, which no rename can enter.
+            draft = Path(shutil.move(draft, path.with_name(f".{folder.name}")))
             with draft.open("rb") as written:
                 os.fsync(written.fileno())
             index = cls(draft)

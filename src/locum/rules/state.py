@@ -307,7 +307,8 @@ class State(Struct, kw_only=True):
             case = self.cases[step.case]
             self._reopen(case)
             case.phase, case.keyed = "merged", keyed
-            if case.lead.kind == "build-repair":
+            # Either may have cured what parked another case.
+            if case.lead.kind in ("build-repair", "contribution"):
                 self.last_by_people = event.head
             case.landing = Landing(step, at, event.why, event.head, by_hand)
             if case.undoes and isinstance(step.recipe, Revert):
