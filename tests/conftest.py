@@ -13,6 +13,11 @@ settings.load_profile("seeded")
 CACHE = Path(__file__).parents[1] / ".test_cache"
 
 
+def pytest_xdist_auto_num_workers():
+    """Tests spend half of their time waiting for servers, holds and registries."""
+    return min(2 * os.cpu_count(), 12)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _own_machine():
     """No test sees the developer's git settings or caches. Downloaded tools are kept between runs."""
