@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import pytest
+from msgspec import structs
 
 from locum import agents
 from locum.rules.mandate import Agents, Project
 from locum.rules.usage import Meter
 from locum.system.checkout import checked_out
+from tests.support.duo import Duo
 from tests.support.model_server import ModelServer
 from tests.support.repository import a_mandate
 
@@ -32,6 +36,14 @@ class Desk:
 @pytest.fixture
 def desk(repository):
     return Desk(repository)
+
+
+@pytest.fixture
+def gitlab(desk, monkeypatch):
+    """Puts the desk's project on a GitLab with Duo."""
+    with Duo(desk.repository, monkeypatch) as duo:
+        desk.shop = replace(desk.shop, mandate=structs.replace(desk.shop.mandate, forge=duo.forge))
+        yield duo
 
 
 @pytest.fixture

@@ -7,12 +7,13 @@ from locum.rules.errors import Outage, Refusal
 from locum.rules.mandate import Agents
 from locum.rules.usage import Meter
 from tests.support.agents import inline, say, write
+from tests.support.duo import RUNNING, answering, finished
 from tests.support.model_server import SILENCE, call, text
 
 KEY = "example-0123456789-abcdefghij"
 
 
-@pytest.fixture(params=["command", "model"])
+@pytest.fixture(params=["command", "model", "duo"])
 def scripted(request, server, monkeypatch):
     """Makes an agent that writes some files and then ends in the given way."""
     monkeypatch.setenv("PROVIDER_KEY", KEY)
@@ -25,10 +26,22 @@ def scripted(request, server, monkeypatch):
             "hang": ("sleep 60", SILENCE),
             "busy": ("echo '429 Too Many Requests' >&2; exit 1", 429),
         }[ending]
+        if request.param == "duo":
+            return flow(ending, files, reason, settings)
         if request.param == "command":
             return inline(f"{write(files)}\n{lines}", key="PROVIDER_KEY", **settings)
         edits = [call("write_file", path=path, content=content) for path, content in files.items()]
         return server.agent(*edits, reply, key="PROVIDER_KEY", **settings)
+
+    def flow(ending, files, reason, settings):
+        gitlab = request.getfixturevalue("gitlab")
+        gitlab.token = KEY
+        edits = [{"path": path, "new": content} for path, content in files.items()]
+        if ending == "busy":
+            gitlab.front.inject(lambda call: call.path.endswith("/workflows"), "429", times=9)
+        steps = {"junk": finished("Looks good to me"), "hang": RUNNING}
+        step = steps.get(ending) or answering(ending == "yes", reason, edits=edits)
+        return gitlab.agent(step, key="PROVIDER_KEY", **settings)
 
     return make
 
@@ -59,6 +72,7 @@ def test_a_rate_limit_is_an_outage(desk, scripted):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("scripted", ["command", "model"], indirect=True)  # a flow's edits come with its answer
 def test_a_run_that_times_out_keeps_what_it_saved(desk, scripted):
     with pytest.raises(CutShort) as cut:
         desk.ask(scripted("hang", {"tests/test_app.py": "saved"}, timeout="3s"), "reproduce")

@@ -32,7 +32,7 @@ from tests.support.shared import shared
 
 KINDS = ("gitlab", "github", "gitea")
 TODAY = date(2027, 1, 4)
-AGENTS = Agents(author=Agent(model="a:b", key="AUTHOR_KEY"), witness=Agent(command="judge", key="JUDGE_KEY"))
+AGENTS = Agents(author=Agent(model="a:b", key="AUTHOR_KEY"), witness=Agent(duo="Locum witness", key="JUDGE_KEY"))
 CLOUD = CloudRun(project="p", region="r", service="s", repository="r.example/x", provider="projects/1/providers/ci")
 NOTIFY = Notify(urls=("LOCUM_NOTIFY_CHAT",), heartbeat="LOCUM_NOTIFY_BEAT")
 MANDATES = {
@@ -94,7 +94,10 @@ def test_every_locum_command_parses_and_every_file_is_protected(tmp_path, kind):
     parsed = [vars(parser.parse_args(words)) for words in locum_commands(text)]
     assert [one["stage"] for one in parsed if "stage" in one] == ["test", "witness", "land", "release"]
     assert {one["_command"].__name__ for one in parsed} >= {"run", "verify", "logbook", "check", "approve"}
-    assert {scope.forbidding_clause(a_mandate(), path) for path in files} == {"protected.ci"}
+    assert {scope.forbidding_clause(a_mandate(), path) for path in files} <= {
+        "protected.ci",
+        "protected.agent-instructions",
+    }
     assert all(re.search(r"@[0-9a-f]{40} ", line) for line in text.splitlines() if "uses:" in line)
     assert f"] @ {SOURCE}'" in text
 

@@ -1,4 +1,4 @@
-"""Models and coding programs. They propose; code decides."""
+"""Models, coding programs and GitLab Duo flows. They propose; code decides."""
 
 import os
 import time
@@ -13,7 +13,7 @@ from locum.rules.errors import Outage, Refusal
 from locum.rules.mandate import Agent
 from locum.rules.text import one_line
 from locum.rules.usage import AgentRun, Meter, Role
-from locum.system import progress
+from locum.system import progress, tenancy
 from locum.system.checkout import Checkout
 from locum.system.workshop import Workshop
 
@@ -68,7 +68,7 @@ def _key(agent: Agent, clause: str) -> Key:
         return Key("")
     if agent.key.startswith("LOCUM_"):
         raise Refusal(clause, f"{clause}.key names {agent.key}, and no agent gets Locum's own", provisional=True)
-    if not (value := os.environ.get(agent.key, "").strip()):
+    if not (value := (tenancy.secret(agent.key) or "").strip()):
         raise Outage(f"{agent.key} is not set, and {clause}.key names it", "Set it where Locum runs.")
     return Key(value)
 
@@ -76,6 +76,10 @@ def _key(agent: Agent, clause: str) -> Key:
 def _backend(agent: Agent) -> Backend:
     if agent.command:
         return command.run
+    if agent.duo is not None:
+        from locum.agents import duo
+
+        return duo.run
     try:
         from locum.agents import model
     except ImportError as error:
@@ -89,7 +93,7 @@ def _record(job: Job, outcome: Outcome, seconds: float) -> AgentRun:
     model = job.agent.model or outcome.model
     return AgentRun(
         role=job.role,
-        backend="command" if job.agent.command else "model",
+        backend="command" if job.agent.command else "model" if job.agent.duo is None else "duo",
         model=model and one_line(job.key.hidden(model), 100),
         input_tokens=outcome.input_tokens,
         output_tokens=outcome.output_tokens,
@@ -97,6 +101,8 @@ def _record(job: Job, outcome: Outcome, seconds: float) -> AgentRun:
         micro_usd=outcome.micro_usd,
         ending=outcome.ending,
         reason=outcome.trouble,
+        session=outcome.session,
+        tool_calls=outcome.tool_calls,
     )
 
 

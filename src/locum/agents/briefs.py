@@ -16,8 +16,12 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uf
 
 
 def instructions(role: Role, answering: str) -> str:
+    return prompts("common", role, answering)
+
+
+def prompts(*names: str) -> str:
     folder = resources.files("locum.agents") / "prompts"
-    return "\n".join((folder / f"{name}.md").read_text(encoding="utf-8") for name in ("common", role, answering))
+    return "\n".join((folder / f"{name}.md").read_text(encoding="utf-8") for name in names)
 
 
 def fenced(label: str, text: str) -> str:

@@ -71,6 +71,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     micro_usd: int | None = None
+    session: str | None = None
+    tool_calls: int | None = None
 
 
 Backend = Callable[[Job], Outcome]
@@ -93,8 +95,20 @@ def answered(answer: Answer) -> Outcome:
 
 def read_last_line(output: str) -> Outcome | None:
     """None unless the output ends with exactly one answer."""
+    return read_answer(last_object(output))
+
+
+def last_object(output: str) -> dict[str, Any]:
+    """Empty unless the last line is one JSON object."""
     try:
         fields = json.loads(output.rstrip().rpartition("\n")[2].removeprefix("\ufeff"), object_pairs_hook=_once_each)
+    except (ValueError, RecursionError):
+        return {}
+    return fields if isinstance(fields, dict) else {}
+
+
+def read_answer(fields: dict[str, Any]) -> Outcome | None:
+    try:
         line = msgspec.json.decode(msgspec.json.encode(fields), type=_Line)
     except (ValueError, RecursionError, msgspec.MsgspecError):
         return None

@@ -40,6 +40,7 @@ _COMMANDS = {
     "evidence": "attesting",
     "cra": "cra",
     "mcp": "mcp",
+    "flows": "flows",
     "keys": "init",
     "approvals": "init",
 }

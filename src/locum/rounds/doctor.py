@@ -16,7 +16,7 @@ from locum.rounds.site import Site
 from locum.rules import authority, levels, scope
 from locum.rules.errors import BadInput, LocumError
 from locum.rules.forge import place
-from locum.rules.mandate import MANDATE_PATH, Agent, Power
+from locum.rules.mandate import MANDATE_PATH, Agent, Mandate, Power
 from locum.rules.state import State
 from locum.rules.text import count, one_line, some
 from locum.system import messengers, sandbox
@@ -68,7 +68,7 @@ def examine(directory: Path) -> Diagnosis:
     look("tests", lambda: _tests(journal.state))
     for role in ("author", "witness", "analyst", "scribe"):
         if agent := getattr(mandate.agents, role):
-            look(f"{role} agent", partial(_agent, agent))
+            look(f"{role} agent", partial(_agent, mandate, agent, role))
     if mandate.release:
         look("release", lambda: _release(journal.state))
     if notify := mandate.notify:
@@ -146,14 +146,23 @@ def _tests(state: State) -> str:
     return some([f"`{part.test}`" if part.test else f"{name} only builds" for name, part in parts.items()])
 
 
-def _agent(agent: Agent) -> str:
+def _agent(mandate: Mandate, agent: Agent, seat: str) -> str:
     from importlib.util import find_spec
 
     if agent.model and not find_spec("pydantic_ai"):
         raise BadInput("models need the extra `models`", 'Install Locum again, as in `pip install ".[models]"`.')
     if agent.key and not os.environ.get(agent.key):
         raise BadInput(f"{agent.key} is not set", "Put the provider's key in that variable wherever rounds run.")
-    return agent.model or (f"the flow {agent.duo}" if agent.duo else "a command")
+    if agent.duo is None:
+        return agent.model or "a command"
+    from locum.agents import catalog, duo
+
+    duo.require_settings(mandate, agent, f"agents.{seat}")
+    variable = agent.key or ""
+    if variable.startswith("LOCUM_"):
+        raise BadInput(f"no agent gets {variable}, which is Locum's own", "Give the flow a token of its own.")
+    number = catalog.Catalog(mandate.forge, os.environ[variable], variable).consumer(agent.duo)
+    return f"the flow {agent.duo} is enabled, as number {number}"
 
 
 def _channel(variable: str) -> str:

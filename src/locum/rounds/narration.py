@@ -78,6 +78,7 @@ def _casework(event: ev.Event) -> str:
         case ev.AgentRan(run=run):
             tokens = "" if run.input_tokens is None else f", {run.input_tokens + (run.output_tokens or 0):,} tokens"
             spent = f"{run.model or run.backend}, {run.milliseconds / 1000:.1f} s{tokens}"
+            spent += f", session {run.session}" if run.session else ""
             return f"The {run.role} agent ran ({spent}): {run.ending}"
     return ""
 

@@ -12,14 +12,15 @@ Role = Literal["triage", "reproduce", "fix", "witness", "medic", "incident", "an
 Ending = Literal["answered", "gave-up", "junk", "timeout", "rate-limit", "cap", "failed"]
 
 
-class AgentRun(Struct, frozen=True, kw_only=True):
+class AgentRun(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One run, as the ledger keeps it. A count or cost that the back end did not report is None.
 
     `reason` is written by Locum and never quotes the agent, so it gives nothing of a confidential case away.
+    `session` is a Duo run's number on GitLab.
     """
 
     role: Role
-    backend: Literal["model", "command"]
+    backend: Literal["model", "command", "duo"]
     model: str | None
     input_tokens: int | None
     output_tokens: int | None
@@ -27,6 +28,8 @@ class AgentRun(Struct, frozen=True, kw_only=True):
     micro_usd: int | None
     ending: Ending
     reason: str = ""
+    session: str | None = None
+    tool_calls: int | None = None
 
 
 class Meter:

@@ -91,9 +91,10 @@ class Api:
         self.call(method, path, json=_given(fields) or None, repeatable=True, expect=expect)
 
     def graphql(self, query: str, shape: type[T], **variables: object) -> T:
-        """A query, never a mutation. GitLab and GitHub both answer beside their REST API."""
+        """A mutation is sent once. GitLab and GitHub both answer beside their REST API."""
         url = re.sub(r"/v\d+$", "", self.url) + "/graphql"
-        reply = self._exchange("POST", httpx.URL(url), {"query": query, "variables": variables}, None, repeatable=True)
+        body = {"query": query, "variables": variables}
+        reply = self._exchange("POST", httpx.URL(url), body, None, repeatable=not query.startswith("mutation"))
         self._judge("POST", "/graphql", reply)
         answer = self.read(reply, _Answer)
         if answer.errors:
@@ -144,6 +145,7 @@ class Api:
         waited = 0.0
         for attempt in range(1, ATTEMPTS + 1):
             wait: float = 2 ** (attempt - 1)
+            asked = None
             try:
                 reply = self._follow(method, url, json, content)
             except Outage as error:
@@ -162,7 +164,7 @@ class Api:
             if not again or attempt == ATTEMPTS or waited > LONGEST_WAIT:
                 break
             pause(wait)
-        raise Outage(fault)
+        raise Outage(fault) if asked is None else Limited(fault)
 
     def _follow(self, method: str, url: httpx.URL, json: object, content: bytes | None) -> Reply:
         headers = self._headers | ({} if content is None else {"Content-Type": "application/octet-stream"})
@@ -211,6 +213,10 @@ class Api:
             hint = f"Check `url` and `project` under [forge], and that {self._variable} may see the project."
             raise Missing(f"{self.host} has nothing at {path}: {said}", hint)
         raise BadInput(f"{self.host} refused {call}: {said}")
+
+
+class Limited(Outage):
+    """The forge's rate limit outlasted the wait."""
 
 
 class Missing(BadInput):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from locum.rounds.pipelines import actions, gitlab
+from locum.rounds.pipelines import actions, duo, gitlab
 from locum.rounds.pipelines.plan import Stages, render
 from locum.rounds.pipelines.source import Source
 from locum.rules.forge import Forge, Kind
@@ -35,6 +35,8 @@ def write(top: Path, kind: Kind, mandate: Mandate, forge: Forge | None, source: 
     """Overwrites nothing."""
     stages = Stages.of(mandate)
     plan = gitlab.plan(top, stages) if kind == "gitlab" else actions.plan(top, kind, stages)
+    if kind == "gitlab":
+        duo.extend(plan, top, mandate)
     plan.files |= source.files(plan.folder, sorted({*stages.extras, *plan.extras}), today)
     files = [File(path, _create(top / path, content)) for path, content in plan.files.items()]
     for path, content in plan.extended.items():

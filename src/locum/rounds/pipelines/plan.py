@@ -21,6 +21,7 @@ class Stages(Struct, frozen=True, kw_only=True):
     land: tuple[str, ...]
     release: tuple[str, ...]
     releases: bool
+    flows: bool
     audience: str | None
     extras: tuple[str, ...]
 
@@ -28,7 +29,8 @@ class Stages(Struct, frozen=True, kw_only=True):
     def of(cls, mandate: Mandate) -> "Stages":
         agents, release = mandate.agents, mandate.release
         cloud = release.cloud_run if release and release.target == "cloud-run" else None
-        models = any(agent and agent.model for agent in (agents.author, agents.analyst, agents.witness, agents.scribe))
+        seated = list(filter(None, (agents.author, agents.analyst, agents.witness, agents.scribe)))
+        models = any(agent.model for agent in seated)
         return cls(
             test=_keys(agents.author, agents.analyst),
             witness=_keys(agents.witness),
@@ -36,6 +38,7 @@ class Stages(Struct, frozen=True, kw_only=True):
             # Cloud Run reads its secrets from Secret Manager.
             release=tuple(dict.fromkeys(release.secrets)) if release and release.target == "publish" else (),
             releases=bool(release and release.target != "local"),
+            flows=any(agent.duo for agent in seated),
             audience=f"https://iam.googleapis.com/{cloud.provider}" if cloud else None,
             extras=tuple(name for name, needed in {"cloud-run": cloud, "models": models}.items() if needed),
         )
