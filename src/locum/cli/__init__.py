@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 
 from locum import __version__
-from locum.cli.options import declare
+from locum.cli.options import add
 from locum.system import custody
 
 # Each command is the function of its name in the module given, listed in the order of --help.
@@ -41,6 +41,7 @@ _COMMANDS = {
     "cra": "cra",
     "mcp": "mcp",
     "flows": "flows",
+    "fleet": "fleet",
     "keys": "init",
     "approvals": "init",
 }
@@ -55,10 +56,7 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
         if only not in _COMMANDS or name == only:
             commands = import_module(f"locum.cli.{module}")
             command = getattr(commands, name, None) or getattr(commands, f"{name}_")
-            summary = (command.__doc__ or "").partition("\n")[0]
-            own = choices.add_parser(name, help=summary, description=command.__doc__, allow_abbrev=False)
-            own.set_defaults(_command=command)
-            declare(own, command)
+            add(choices, name, command)
     return parser
 
 
@@ -71,7 +69,8 @@ def main() -> None:
     leading = 0
     while leading < len(words) and words[leading] in ("-C", "--json"):
         leading += 2 if words[leading] == "-C" else 1
-    words = words[leading : leading + 1] + words[:leading] + words[leading + 1 :]
+    end = leading + (2 if words[leading : leading + 1] == ["fleet"] else 1)
+    words = words[leading:end] + words[:leading] + words[end:]
     given = vars(build_parser(words[0] if words else None).parse_args(words or ["--help"]))
     try:
         given.pop("_command")(**given)

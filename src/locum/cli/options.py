@@ -17,6 +17,20 @@ class Option(Argument):
     """With no flag, it is named after its parameter."""
 
 
+def add(choices: "argparse._SubParsersAction[Any]", name: str, command: Callable[..., object]) -> None:
+    """A class stands for a family of commands, which are its static methods."""
+    summary = (command.__doc__ or "").partition("\n")[0]
+    own = choices.add_parser(name, help=summary, description=command.__doc__, allow_abbrev=False)
+    if isinstance(command, type):
+        family = own.add_subparsers(title="commands", metavar="COMMAND", required=True)
+        for word, member in vars(command).items():
+            if isinstance(member, staticmethod):
+                add(family, word, member.__func__)
+    else:
+        own.set_defaults(_command=command)
+        declare(own, command)
+
+
 def declare(parser: argparse.ArgumentParser, command: Callable[..., object]) -> None:
     for name, parameter in inspect.signature(command).parameters.items():
         kind, given = get_args(parameter.annotation) or (parameter.annotation, Argument())

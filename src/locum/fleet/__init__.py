@@ -1,0 +1,1 @@
+"""Rounds for many repositories: on one machine, or on Temporal."""
