@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,10 +38,12 @@ def _private(root: Path, parts: tuple[str, ...]) -> Path:
 @contextmanager
 def scratch(purpose: str) -> Iterator[Path]:
     """A throwaway folder. It is named after this process, so that what a killed one leaves can be swept up."""
-    with tempfile.TemporaryDirectory(
-        prefix=f"{os.getpid()}-{purpose}-", dir=cache("scratch"), ignore_cleanup_errors=True
-    ) as folder:
-        yield Path(folder)
+    folder = tempfile.TemporaryDirectory("", f"{os.getpid()}-{purpose}-", cache("scratch"), ignore_cleanup_errors=True)
+    try:
+        yield Path(folder.name)
+    finally:
+        # Deleting a large checkout can take longer than testing it. Python waits for the thread before it exits.
+        threading.Thread(target=folder.cleanup, daemon=False).start()
 
 
 def sweep_scratch() -> None:

@@ -1,7 +1,6 @@
 """Where a tool works on one lock: in the sandbox, on a fresh checkout for each attempt."""
 
 import re
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -69,11 +68,9 @@ class Bench:
     def _fresh(self, edits: Mapping[str, str]) -> Checkout:
         room = self._room
         for spent in room.checkouts[-1:]:
-            aside = room.scratch / f"spent-{len(room.checkouts)}"
-            aside.mkdir()
-            for part in (spent.tree, spent.home, spent.out, spent.folder / "index"):
-                part.rename(aside / part.name)
-            shutil.rmtree(aside, ignore_errors=True)
+            with folders.scratch("spent") as aside:
+                for part in (spent.tree, spent.home, spent.out, spent.folder / "index"):
+                    part.rename(aside / part.name)
         tree = self.folder.edited(edits).tree(plain=True)
         checkout = check_out(self.folder.git, self.folder.revision, room.scratch, tree)
         room.checkouts.append(checkout)
