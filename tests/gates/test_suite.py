@@ -64,7 +64,7 @@ def test_a_change_that_breaks_another_step_is_refused_for_good(repository, setti
     assert (check.passed, check.provisional) == (False, False)
 
 
-def test_an_outage_is_not_a_verdict(repository, monkeypatch):
+def test_an_outage_is_no_verdict_and_lasts_only_for_its_round(repository, monkeypatch):
     def unreachable(*_):
         raise Outage("no registry")
 
@@ -74,7 +74,9 @@ def test_an_outage_is_not_a_verdict(repository, monkeypatch):
         patch.setattr(Workshop, "set_up", unreachable)
         with pytest.raises(Outage):
             gate.check(base, head)
-    assert gate.check(base, head)[0].passed
+    with pytest.raises(Outage):
+        gate.check(base, head)
+    assert suites(repository, UNITTEST).check(base, head)[0].passed
 
 
 def test_a_change_runs_the_components_that_it_affects(repository):
@@ -101,3 +103,12 @@ def test_a_change_runs_the_components_that_it_affects(repository):
         (False, False),
         (True, False),
     ]
+
+
+def test_the_lock_at_the_top_does_not_affect_a_component_with_a_lock_of_its_own(repository):
+    components = {"docs": Project(path="docs", build="true"), "member": Project(path="member", build="true")}
+    gate = Suites(repository.workshop(a_mandate(project=Project(test="true"), components=components)))
+    base = repository.commit({"uv.lock": "1", "docs/package-lock.json": "", "member/pyproject.toml": ""})
+    locked = repository.commit({"uv.lock": "2"})
+    assert list(gate.affected(base, locked)) == ["project", "components.member"]
+    assert len(gate.affected(base, repository.commit({"shared.css": ""}))) == 3

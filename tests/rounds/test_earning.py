@@ -31,3 +31,11 @@ def test_doctor_says_what_is_missing_and_how_to_get_it(practice, index, tmp_path
     failed = [check for check in found["checks"] if not check["passed"]]
     assert [check["name"] for check in failed] == ["ledger key", "witness key"]
     assert "locum keys" in failed[0]["hint"]
+
+
+def test_nothing_is_replayed_in_a_part_that_the_autopsy_found_dead(practice, index):
+    practice.furnish(index, autonomy="earned", test="false")
+    uv(practice.path, "lock", "--upgrade-package", "alpha")
+    practice.commit(days_ago=60)
+    assert not practice.json("autopsy", expect=1)["builds"]
+    assert practice.json("replay")["replays"] == []

@@ -123,6 +123,7 @@ def _show_next(tried: bool) -> None:
         *([] if tried else [("locum init --try", "runs its setup and test commands in the sandbox")]),
         ("git add MANDATE.md && git commit", "it counts once it is on the default branch"),
         ("locum doctor", "says what is missing"),
+        ("locum leave", "hands over now; otherwise Locum only watches until the silence has passed"),
         ("locum run", "does one round"),
     ]
     table([(f"{number}.", *step) for number, step in enumerate(steps, 1)])

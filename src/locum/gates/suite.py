@@ -8,6 +8,7 @@ from threading import Lock
 from typing import TypeVar
 
 from locum import runners
+from locum.ecosystems import locks
 from locum.rules.changes import Check
 from locum.rules.errors import Outage, Refusal
 from locum.rules.layout import holds
@@ -20,6 +21,8 @@ from locum.system.workshop import Workshop
 # A run's report, or why its tree could not be set up.
 Run = Report | Refusal
 T = TypeVar("T")
+# No other lock can include one of these, as it can a requirements file or a Go module.
+_PRIVATE_LOCKS = ("uv", "poetry", "npm", "yarn", "pnpm")
 
 
 class Suites:
@@ -48,7 +51,11 @@ class Suites:
             return parts
         paths = [change.path for change in self.shop.git.diff(base, head)]
         inner = [project for project in parts.values() if posixpath.normpath(project.path) != "."]
-        if not paths or not all(any(holds(project, path) for project in inner) for path in paths):
+        outside = [path for path in paths if not any(holds(project, path) for project in inner)]
+        if outside and outside == paths and all(locks.format_of(path) in _PRIVATE_LOCKS for path in paths):
+            near = {name: part for name, part in parts.items() if part not in inner or not self._is_apart(head, part)}
+            return near or parts
+        if outside or not paths:
             return parts
         reached = [name for name, project in parts.items() if any(holds(project, path) for path in paths)]
         for name in reached:
@@ -56,6 +63,14 @@ class Suites:
                 [user for user in parts if user not in reached and self._uses(head, parts[user], parts[name])]
             )
         return {name: project for name, project in parts.items() if name in reached}
+
+    def _is_apart(self, commit: str, part: Project) -> bool:
+        """Whether it installs from a lock of its own, and its commands stay in its folder."""
+        beside = (
+            path for path in self.shop.git.files(commit) if posixpath.dirname(path) == posixpath.normpath(part.path)
+        )
+        stays = ".." not in f"{part.setup} {part.build} {part.test}"
+        return stays and any(locks.format_of(path) in _PRIVATE_LOCKS for path in beside)
 
     def _uses(self, commit: str, user: Project, used: Project) -> bool:
         way = posixpath.relpath(used.path, user.path)

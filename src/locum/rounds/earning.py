@@ -15,7 +15,7 @@ from locum.rounds.journal import Journal
 from locum.rounds.rehearsal import rehearse
 from locum.rounds.site import Site
 from locum.rules import events as ev
-from locum.rules import levels
+from locum.rules import levels, repairs
 from locum.rules.changes import require
 from locum.rules.errors import LocumError, NotYet, Refusal
 from locum.rules.mandate import Level, Power
@@ -80,6 +80,8 @@ def replay(directory: Path, limit: int) -> Replayed:
     bench = Bench(journal.site.workshop(state.mandate), advisories)
     for each in past:
         if len(replays) >= limit or not each.fixes or each.commit in done:
+            continue
+        if repairs.was_dead(state, state.mandate.name_around(each.lock)):
             continue
         if each.power in state.mandate.powers and Counter(done.values())[each.power] < _WORTH_REPLAYING:
             with progress.step(f"Replaying {each.commit[:10]}"):

@@ -27,8 +27,12 @@ def is_autopsy_due(state: State, now: datetime) -> bool:
 
 def is_in_doubt(state: State, part: str, now: datetime) -> bool:
     """Whether this part is still to be examined, or did not work when it was."""
+    return is_autopsy_due(state, now) or was_dead(state, part)
+
+
+def was_dead(state: State, part: str | None) -> bool:
     trials = state.origins.examined.parts if state.origins.examined else ()
-    return is_autopsy_due(state, now) or any(one.part == part and one.outcome != "works" for one in trials)
+    return any(one.part == part and one.outcome != "works" for one in trials)
 
 
 def _holds(state: State, examined: Examined) -> bool:
