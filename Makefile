@@ -20,7 +20,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
-	for name in rounds canary check; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in rounds canary check fleet; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 pin: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header \

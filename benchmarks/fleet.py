@@ -22,7 +22,9 @@ def measured(what, *commands):
     """Wall and CPU seconds, and the last output."""
 
     def run(command):
-        return subprocess.run([LOCUM, *map(str, command), "--json"], capture_output=True, check=True).stdout
+        done = subprocess.run([LOCUM, *map(str, command), "--json"], capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
     before = os.times()
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import signal
 from datetime import timedelta
 
 import pytest
@@ -25,7 +26,7 @@ def test_broken_hung_and_crashing_repositories_stop_no_other(tmp_path):
     fleets.stall(crashing, tmp_path / "crashes")
     Practice.create(tmp_path / "garbled").commit({"MANDATE.md": "```toml\nversion =\n```\n"})
     urls = [one.path.as_uri() for one in (hung, crashing, sound)]
-    with start("run", "--timeout", "8s", "--jobs", "3", *urls, tmp_path / "garbled", tmp_path / "gone") as running:
+    with start("run", "--timeout", "6s", "--jobs", "3", *urls, tmp_path / "garbled", tmp_path / "gone") as running:
         hook = waiter(tmp_path / "hangs")
         round_of(waiter(tmp_path / "crashes")).kill()
         (tmp_path / "crashes").unlink()
@@ -112,6 +113,7 @@ def test_rounds_that_start_together_download_the_advisories_once(tmp_path, monke
     assert sent == [200, 304, 304, 304]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_private_group_is_served_with_the_token_alone(kind, tmp_path, monkeypatch):
     with hosted_project(kind, tmp_path, private=True) as hosted:
@@ -147,3 +149,23 @@ def test_without_the_extra_only_temporal_is_refused(tmp_path):
     without = {"PYTHONPATH": str(tmp_path)}
     locum("fleet", "run", fleets.project(tmp_path / "shop").path, env=without)
     assert "`fleet` extra" in locum("fleet", "status", "--temporal", "temporal.example:1", env=without, expect=2).stderr
+
+
+def test_a_repository_runs_on_keys_that_are_granted_to_it_alone(tmp_path, monkeypatch):
+    ours, theirs = fleets.copies(fleets.project(tmp_path / "shop"), tmp_path, 2)
+    (key,) = (tmp_path / "locum-home/keys").glob("ledger-*")
+    monkeypatch.setenv("SHOP_KEY", key.read_text())
+    key.unlink()
+    result = fleet("run", f"{ours.path} secrets: LOCUM_LEDGER_KEY=SHOP_KEY", theirs.path, expect=2)
+    assert outcomes(result) == {"copy-0.git": "done", "copy-1.git": "bad-input"}
+
+
+def test_an_interrupted_pass_leaves_no_round_behind(tmp_path):
+    (hung,) = fleets.copies(fleets.project(tmp_path / "shop"), tmp_path, 1)
+    fleets.stall(hung, tmp_path / "hangs")
+    with start("run", hung.path.as_uri()) as running:
+        hook = waiter(tmp_path / "hangs")
+        round_ = round_of(hook)
+        running.send_signal(signal.SIGINT)
+    assert running.returncode == 130
+    until(lambda: has_ended(round_) and has_ended(hook), "the end of the round")

@@ -41,6 +41,8 @@ def test_a_list_is_read_as_people_save_it(tmp_path, encoding):
         ("ext://git.example/a", "not the address"),
         ("https://[git.example/a", "not the address"),
         ("https://git.example/a.git hunter2", "not the address"),
+        ("ada:hunter2@git.example/acme/api", "must start with https"),
+        ("shop secrets: LOCUM_GRANTED=ALL", "cannot be granted"),
         ("shop secrets: KEY=hunter2-x", "never values"),
         ("gitlab:https://ada:hunter2@git.example/acme", "has a password"),
         ("gitea:https://git.example/", "names no group"),

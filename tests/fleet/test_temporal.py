@@ -1,3 +1,4 @@
+import socket
 import zlib
 from collections import Counter
 from contextlib import ExitStack
@@ -144,5 +145,13 @@ def test_an_advisory_wakes_its_repositories_and_the_history_holds_no_secret(serv
     assert (changed["added"], changed["kept"], len(changed["removed"])) == ([], [str(shop.path)], 3)
     assert str(shop.path) in fleet("unschedule", *at)["removed"]
     assert "no fleet called" in locum("fleet", "status", *at, expect=2).stderr
+    assert "nowhere" in locum("fleet", "work", *at, shop.path, env={"TEMPORAL_NAMESPACE": "nowhere"}, expect=2).stderr
     worker.terminate()
     assert (worker.communicate()[0].split(), worker.returncode) == ([b"{", b'"rounds":', b"5", b"}"], 0)
+
+
+def test_a_server_that_is_down_is_named():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        assert f"{address} cannot be reached" in locum("fleet", "status", "--temporal", address, expect=2).stderr

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from locum.fleet.members import Member, token_of
 from locum.rules.errors import BadInput
@@ -54,6 +54,6 @@ def _git_settings(member: Member, token: str) -> list[tuple[str, str]]:
 
 def secrets_in(member: Member, environment: Mapping[str, str]) -> list[str]:
     """What must not show in a message about this member's round."""
-    password = urlsplit(member.address).password if member.address.startswith("http") else None
-    values = (*(environment.get(name) for name in (TOKEN, *member.grants)), password, unquote(password or ""))
+    password = found[1] if (found := re.search(r"://[^/:]*:(.*)@", member.address)) else ""
+    values = (*(environment.get(name) for name in (TOKEN, *member.grants)), password, unquote(password))
     return [value for value in values if value and value != member.token_home]

@@ -108,6 +108,8 @@ def _entry(text: str, base: Path) -> Member:
     if group := _GROUP.fullmatch(address):
         forge = _group(cast(Kind, group[1].lower()), group[2])
         return Member(f"{forge.kind}:{forge.url}/{forge.project}", address, grants=grants, group=forge)
+    if re.match(r"[^/@]*:[^/]*@", address):
+        raise BadInput("an address with a password must start with https://")
     if "://" in address or (_SCP.fullmatch(address) and not (base / address).exists()):
         return Member(_name(address), address, grants=grants)
     path = os.path.realpath(base / os.path.expanduser(address)).removesuffix("/.git")  # noqa: PTH111
@@ -118,8 +120,8 @@ def _grant(word: str) -> tuple[str, str]:
     # The word is not repeated, since it may be the secret itself.
     if not (grant := _GRANT.fullmatch(word)):
         raise BadInput("`secrets:` takes the names of variables, never values", "Write NAME, or NAME=OTHER_NAME.")
-    if grant[1] == tenancy.GRANTED:
-        raise BadInput(f"{tenancy.GRANTED} is the fleet's to set")
+    if grant[1] in (tenancy.GRANTED, "LOCUM_HOME", "HOME") or grant[1].startswith("XDG_"):
+        raise BadInput(f"{grant[1]} is the fleet's to set, and cannot be granted")
     return grant[1], grant[2] or grant[1]
 
 
