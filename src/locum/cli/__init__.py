@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import cast
 
 from locum import __version__
 from locum.cli.options import add
@@ -64,6 +66,8 @@ def main() -> None:
     custody.take()
     # Ledgers and locks are many small objects that all stay alive, so looking for cycles among them is wasted.
     gc.set_threshold(200_000)
+    # A name that the terminal cannot show is no reason to fail.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     words = sys.argv[1:]
     # As with git, -C and --json may come before the command.
     leading = 0

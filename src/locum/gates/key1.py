@@ -20,6 +20,9 @@ from locum.rules.text import count
 from locum.system import clock
 from locum.system.git import Git
 
+MAX_FILES = 10_000
+MAX_BYTES = 256 << 20
+
 # Beside the powers: an upgrade with code adapted to it, the undoing of Locum's own failed change, a version bump,
 # and a contribution that claims to fix what its own test shows.
 Claim = Power | Literal["upgrade", "adapted-upgrade", "undo", "release", "contributed-fix"]
@@ -51,6 +54,8 @@ def inspect(
 ) -> Inspection:
     """Reads the diff and runs no project code, so the stage that holds the ledger key can do it again."""
     changes = git.diff(base, head)
+    if excess := _excess(git, changes):
+        return Inspection((), (), "", True, (Check("scope", False, excess, "size"),))
     paths = [change.path for change in changes]
     checks = scope.objections(mandate, changes, "build-repair" if claim == "build-repair" else None)
     if claim == "build-repair":
@@ -77,6 +82,13 @@ def inspect(
     moves = tuple(judged.moves)
     fingerprint = _fingerprint(git, base, head) if touches_code else _digest(repr((sorted(map(str, moves)), paths)))
     return Inspection(powers, moves, fingerprint, touches_code, (*checks, *judged.checks))
+
+
+def _excess(git: Git, changes: Sequence[FileChange]) -> str | None:
+    if len(changes) > MAX_FILES:
+        return f"it changes {len(changes)} files, and the limit is {MAX_FILES}"
+    size = sum(git.sizes(blob for change in changes for blob in (change.old_blob, change.new_blob)))
+    return f"its files hold {size >> 20} MiB, and the limit is {MAX_BYTES >> 20}" if size > MAX_BYTES else None
 
 
 def _powers(paths: Sequence[str], judged: dependencies.Judgement, claim: Claim) -> tuple[tuple[Power, ...], bool]:

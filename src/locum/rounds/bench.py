@@ -15,7 +15,6 @@ from locum.rules.commits import Mark
 from locum.rules.community import Origin
 from locum.rules.quiet import quiet
 from locum.rules.text import one_line
-from locum.system import progress
 from locum.system.workshop import Workshop
 
 
@@ -87,8 +86,7 @@ class Bench:
         """Key 1 on a line of pieces, as one change. Only pure upgrades are ever more than one."""
         first, last = pieces[0], pieces[-1]
         base = first.parent
-        with progress.step("Fetching the base's packages"):
-            tools.warm(self.shop, base, self.suites.affected(base, last.step.commit).values())
+        tools.warm(self.shop, base, self.suites.affected(base, last.step.commit).values())
         if first.claim == "undo" and isinstance(first.step.recipe, Revert):
             base = self.shop.git.log([first.step.recipe.commit], "-1")[0].parents[0]
         exercised = key1.exercise(

@@ -71,12 +71,12 @@ def measure(directory: Path) -> Measured:
     return Measured(past, sum(isinstance(event, ev.Credited) for event in journal.written[before:]), _levels(journal))
 
 
-def replay(directory: Path, limit: int) -> Replayed:
+def replay(directory: Path, limit: int, known: history.History | None = None) -> Replayed:
     """Newest first. Nothing is merged, and a replay that fails costs nothing: old commits often no longer build."""
     journal, advisories = _open(directory), Advisories()
     state, replays = journal.state, list[Replay]()
     done = {outcome.of: outcome.power for outcome in state.outcomes if outcome.kind == "replay"}
-    past = _changes(_past(journal, advisories))
+    past = _changes(known or _past(journal, advisories))
     bench = Bench(journal.site.workshop(state.mandate), advisories)
     for each in past:
         if len(replays) >= limit or not each.fixes or each.commit in done:
@@ -113,7 +113,7 @@ def leave(directory: Path, reason: str, limit: int) -> Departure:
     try:
         measured = measure(directory)
         if _open(directory).state.mandate.autonomy == "earned":
-            replays = replay(directory, limit).replays
+            replays = replay(directory, limit, measured.history).replays
     except LocumError as error:
         skipped = error.message
     done = people.leave(directory, reason)

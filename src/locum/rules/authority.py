@@ -36,9 +36,8 @@ def stance(state: State, now: datetime) -> Turned:
     last = f"last sign of life: {state.life_by} on {state.life:%Y-%m-%d}"
     if now >= state.life + silence:
         return Turned(stance="acting", reason=f"the maintainers have been silent for over {mandate.silence} ({last})")
-    return Turned(
-        stance="watching", reason=f"it acts from {state.life + silence:%Y-%m-%d %H:%M} UTC if they stay silent ({last})"
-    )
+    due = f"{state.life + silence:%Y-%m-%d %H:%M} UTC"
+    return Turned(stance="watching", reason=f"it acts from {due} if the maintainers stay silent ({last})")
 
 
 def may_act(state: State, now: datetime, *, approved: bool = False) -> bool:

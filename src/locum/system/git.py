@@ -127,6 +127,11 @@ class Git:
         words = self.text("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new).split("\0")
         return [FileChange(path, *about[1:].split()[:4]) for about, path in zip(words[::2], words[1::2], strict=False)]
 
+    def sizes(self, blobs: Iterable[str]) -> list[int]:
+        """In bytes, without reading them. One that is not here has none."""
+        rows = self.text("cat-file", "--batch-check=%(objectsize)", stdin="".join(f"{b}\n" for b in blobs).encode())
+        return [int(row) if row.isdigit() else 0 for row in rows.splitlines()]
+
     def patch(self, old: str, new: str, *options: str) -> str:
         # --text: a change's own .gitattributes must not hide it from a reader.
         output = self.run("diff-tree", "-p", "--text", "--no-ext-diff", "--no-textconv", *options, old, new)
