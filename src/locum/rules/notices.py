@@ -8,9 +8,8 @@ from msgspec import Meta, Struct, field
 
 from locum.rules.records import Record
 from locum.rules.sections import Section
+from locum.rules.variables import NOTIFY_PREFIX as PREFIX
 
-# By the prefix, Locum can guard these variables before it has read a mandate.
-PREFIX = "LOCUM_NOTIFY_"
 Address = Annotated[
     str,
     Meta(

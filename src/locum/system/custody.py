@@ -4,7 +4,7 @@ import os
 from typing import Literal
 
 from locum.rules.errors import BadInput
-from locum.rules.notices import PREFIX
+from locum.rules.variables import NOTIFY_PREFIX as PREFIX
 
 Role = Literal["ledger", "witness"]
 
