@@ -14,7 +14,7 @@ from locum.ecosystems.tools.files import Folder
 from locum.ecosystems.tools.registries import Registries
 from locum.exposure.scan import scan_commit
 from locum.lanes import upgrade
-from locum.lanes.upgrade.shelf import Shelf
+from locum.lanes.upgrade.shelf import Shelf, failure
 from locum.rules.dependencies import Finding, Package
 from locum.rules.errors import NotYet, Outage, Refusal
 from locum.rules.mandate import Project
@@ -404,7 +404,7 @@ def test_an_old_go_is_offered_no_release_that_is_written_for_a_later_one(reposit
     name = "code.example/lib"
     with GoProxy() as proxy:
         for version, go in {"1.0.0": "1.16", "1.1.0": "1.11", "1.2.0": "1.16", "1.3.0": "1.18"}.items():
-            proxy.release(name, f"v{version}", go=go)
+            proxy.release(name, f"v{version}", go=go, retracts=["v1.1.0"])
         commit = repository.commit({"go.mod": f"module code.example/service\n\nrequire {name} v1.0.0\n"})
 
         def objections(tool):
@@ -413,7 +413,9 @@ def test_an_old_go_is_offered_no_release_that_is_written_for_a_later_one(reposit
             shop = scene.shop()
             folder = Folder(shop.git, commit, "go.mod")
             shelf = Shelf(Registries(shop.mandate, folder, shop.now), Advisories(), folder.locked)
-            return [one.reason for one in map(shelf.objection, shelf.above(Package("Go", name, "1.0.0"))) if one]
+            return list(filter(None, map(shelf.objection, shelf.above(Package("Go", name, "1.0.0")))))
 
-        assert objections("go-nocgo=1.15") == [f"{name} 1.3.0 needs Go 1.18, and the mandate's `tools` has Go 1.15"]
-        assert objections("go-nocgo=1.18") == []
+        refused = failure(objections("go-nocgo=1.15"), "no-fix", "no fix")
+        assert refused.clause == "toolchain"
+        assert refused.message == f"no fix: {name} 1.3.0 needs Go 1.18, and the mandate's `tools` has Go 1.15"
+        assert [one.clause for one in objections("go-nocgo=1.18")] == ["yanked"]

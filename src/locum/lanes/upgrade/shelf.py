@@ -56,7 +56,7 @@ def failure(objections: Sequence[Objection], clause: str, opening: str) -> NotYe
     if undated := [one for one in objections if one.clause == "minimum_age"]:
         hint = 'Use a registry that gives upload times, or set minimum_age = "0d".'
         return Refusal("minimum_age", f"{opening}: {undated[0].reason}", hint, provisional=True)
-    if objections and all(one.clause == "toolchain" for one in objections):
+    if too_new := [one for one in objections if one.clause == "toolchain"]:
         hint = "Build the project with a later Go, and name that under `tools` in the mandate."
-        return Refusal("toolchain", f"{opening}: {objections[0].reason}", hint)
+        return Refusal("toolchain", f"{opening}: {too_new[0].reason}", hint)
     return Refusal(clause, f"{opening}: {'; '.join(one.reason for one in objections[:3])}", provisional=True)
