@@ -112,3 +112,11 @@ def test_the_lock_at_the_top_does_not_affect_a_component_with_a_lock_of_its_own(
     locked = repository.commit({"uv.lock": "2"})
     assert list(gate.affected(base, locked)) == ["project", "components.member"]
     assert len(gate.affected(base, repository.commit({"shared.css": ""}))) == 3
+
+
+def test_a_pass_says_when_the_changed_lock_may_not_have_been_installed(repository):
+    gate = suites(repository, UNITTEST, setup="cat requirements/tests.txt")
+    base = commit(repository, FILES | {"requirements/tests.txt": "", "requirements/docs.txt": ""})
+    used, unused = (commit(repository, {f"requirements/{name}.txt": "lib==2"}) for name in ("tests", "docs"))
+    assert "no `setup` names" not in gate.check(base, used)[0].reason
+    assert "no `setup` names requirements/docs.txt" in gate.check(used, unused)[0].reason

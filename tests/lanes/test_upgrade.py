@@ -72,9 +72,9 @@ def test_there_is_one_lead_for_each_package_of_each_lock():
         ]
     )
     assert [(lead.subject, lead.name, lead.title, len(lead.flaws)) for lead in leads] == [
-        ("upgrade:uv.lock:idna", "idna", "Fix 2 flaws in idna 3.6", 2),
+        ("upgrade:uv.lock:idna", "idna", "Fix 2 flaws in idna 3.6 (uv.lock)", 2),
         ("upgrade:package-lock.json:@scope/a.b", "scope-a-b", "Fix 1 flaw in @scope/a.b 1.9.0, 1.10.0", 2),
-        ("upgrade:api/uv.lock:idna", "idna", "Fix 1 flaw in idna 3.6", 1),
+        ("upgrade:api/uv.lock:idna", "idna", "Fix 1 flaw in idna 3.6 (api/uv.lock)", 1),
         ("upgrade:go.mod:code.example/team/yaml/v3", "yaml", "Fix 1 flaw in code.example/team/yaml/v3 3.0.0", 1),
     ]
 

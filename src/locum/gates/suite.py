@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from locum import runners
 from locum.ecosystems import locks
 from locum.rules.changes import Check
@@ -14,6 +16,7 @@ from locum.rules.errors import Outage, Refusal
 from locum.rules.layout import holds
 from locum.rules.mandate import Project
 from locum.rules.results import Report, compare
+from locum.rules.text import one_line, some
 from locum.system import progress, tally
 from locum.system.checkout import Checkout, checked_out
 from locum.system.workshop import Workshop
@@ -37,7 +40,13 @@ class Suites:
         self._lock = Lock()
 
     def check(self, base: str, head: str) -> list[Check]:
-        return [self.check_part(part, base, head) for part in self.affected(base, head)]
+        parts = self.affected(base, head)
+        checks = [self.check_part(part, base, head) for part in parts]
+        changed = (change.path for change in self.shop.git.diff(base, head) if locks.is_lock(change.path))
+        if unused := [lock for lock in changed if not any(locks.is_installed_by(one, lock) for one in parts.values())]:
+            doubt = f"; no `setup` names {one_line(some(unused, 2))}, so this may say nothing of it"
+            return [replace(check, reason=check.reason + doubt) if check.passed else check for check in checks]
+        return checks
 
     def untested(self, base: str, head: str) -> list[str]:
         """The affected parts that have no tests, except those for which the mandate waives that."""

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locum.advisories import Advisories
+from locum.ecosystems import locks
 from locum.exposure.scan import Scan, scan_commit
 from locum.forges.repository import Repository
 from locum.lanes import upgrade
@@ -71,6 +72,9 @@ def try_out(place: str, directory: Path) -> Trial:
         sandbox = Sandbox(mandate.project, cache=cache, hide=hidden)
         bench = Bench(Workshop(git, mandate, sandbox, clock.now()), advisories)
         leads = sorted(upgrade.find(scan.findings), key=lambda lead: priority.urgency(lead.flaws, mandate.priority))
+        # The suite says most about a lock that it runs on.
+        parts = mandate.parts.values()
+        leads.sort(key=lambda lead: not any(locks.is_installed_by(part, lead.flaws[0].file) for part in parts))
         return _first_of(bench, leads, trial)
 
 

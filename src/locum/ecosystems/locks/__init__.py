@@ -1,12 +1,17 @@
 """Reading lock files. Each format's module has `read(LockFile) -> Graph`, and is imported only when needed."""
 
+import posixpath
 import re
 from collections.abc import Collection
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from locum.ecosystems.locks.graph import Graph, LockFile, Read, as_text
 from locum.rules.dependencies import Lock
 from locum.rules.errors import BadInput
+
+if TYPE_CHECKING:
+    from locum.rules.mandate import Project
 
 _FORMATS = {
     "uv": r"uv\.lock",
@@ -35,6 +40,15 @@ def format_of(path: str) -> str | None:
 
 def is_lock(path: str) -> bool:
     return format_of(path) is not None
+
+
+def is_installed_by(part: "Project", lock: str) -> bool:
+    """The locks of its documentation, its examples and its other environments are none of a part's set-up."""
+    way, commands = posixpath.relpath(lock, part.path), f"{part.setup} {part.build}"
+    folder = posixpath.dirname(way)
+    if format_of(lock) == "requirements":
+        return way == "requirements.txt" or way in commands
+    return set(folder.split("/")) <= {"", ".."} or folder in commands
 
 
 def read(path: str, read: Read, groups: Collection[str] = ()) -> Lock:

@@ -1,7 +1,6 @@
 """The tools that change lock files. Locum chooses the versions; the ecosystem's own tool writes the lock."""
 
 import hashlib
-import posixpath
 from collections.abc import Collection
 from contextlib import suppress
 from importlib import import_module
@@ -68,7 +67,7 @@ def warm(shop: Workshop, commit: str, parts: Collection[Project]) -> None:
     if not (cache := shop.sandbox.cache):
         return
     for path, blob in shop.git.files(commit).items():
-        if not locks.is_lock(path) or not any(_installs(part, path) for part in parts):
+        if not locks.is_lock(path) or not any(locks.is_installed_by(part, path) for part in parts):
             continue
         mark = cache / "warmed" / hashlib.sha256(f"{blob} {shop.around(path).project.tools}".encode()).hexdigest()
         if mark.exists():
@@ -81,12 +80,3 @@ def warm(shop: Workshop, commit: str, parts: Collection[Project]) -> None:
                     bench.fill_cache(command)
             mark.parent.mkdir(parents=True, exist_ok=True)
             mark.touch()
-
-
-def _installs(part: Project, lock: str) -> bool:
-    """The locks of its documentation, its examples and its other environments are none of a part's set-up."""
-    way, commands = posixpath.relpath(lock, part.path), f"{part.setup} {part.build}"
-    folder = posixpath.dirname(way)
-    if locks.format_of(lock) == "requirements":
-        return way == "requirements.txt" or way in commands
-    return set(folder.split("/")) <= {"", ".."} or folder in commands

@@ -1,6 +1,7 @@
 """The upgrade lane: one case for each vulnerable package in each lock file."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,8 @@ def find(findings: Iterable[Finding]) -> list[Lead]:
     grouped: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
         grouped.setdefault((finding.file, finding.package), []).append(finding)
-    return [_lead(lock, package, flaws) for (lock, package), flaws in grouped.items()]
+    locks = Counter(package for _, package in grouped)
+    return [_lead(lock, package, flaws, alone=locks[package] == 1) for (lock, package), flaws in grouped.items()]
 
 
 def author(shop: "Workshop", advisories: "Advisories", lead: Lead, base: str) -> Draft:
@@ -32,9 +34,10 @@ def author(shop: "Workshop", advisories: "Advisories", lead: Lead, base: str) ->
     return draft(shop, advisories, lead, base)
 
 
-def _lead(lock: str, package: str, flaws: list[Finding]) -> Lead:
+def _lead(lock: str, package: str, flaws: list[Finding], *, alone: bool) -> Lead:
     versions = sorted({flaw.version for flaw in flaws}, key=lambda version: order(flaws[0].ecosystem, version))
     title = f"Fix {count(len({flaw.ids for flaw in flaws}), 'flaw')} in {package} {', '.join(versions)}"
+    title += "" if alone else f" ({lock})"
     # The end of a Go module's path is its name, unless that is only a major version.
     short = re.sub(r"/v\d+$", "", package).rpartition("/")[2] if flaws[0].ecosystem == "Go" else package
     name = re.sub(r"[^a-z0-9]+", "-", short.lower())[:30].strip("-") or "package"
