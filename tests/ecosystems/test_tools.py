@@ -229,3 +229,15 @@ def test_a_project_on_a_node_too_old_for_the_tool_is_locked_with_a_later_one(pro
     project.flaw("lib", "1.0.1")
     project.project = replace(project.project, tools=("nodejs=8",))
     assert moved(project.author("lib")) == ["lib 1.0.0 -> 1.0.1"]
+
+
+@on(UvCompile)
+def test_a_file_that_an_older_tool_sorted_differently_is_still_a_pure_upgrade(project):
+    for name in ("lib", "lib-more"):
+        project.publish(name, "1.0.0")
+    project.lock({"lib": "1.0.0", "lib-more": "1.0.0"})
+    header, *entries = re.split(r"(?m)^(?=lib)", (project.repository.path / project.lock_file).read_text())
+    project.repository.write({project.lock_file: "".join([header, *reversed(entries)])})
+    project.publish("lib", "1.0.1")
+    project.flaw("lib", "1.0.1")
+    assert project.judge(project.author("lib")).files == (project.lock_file,)

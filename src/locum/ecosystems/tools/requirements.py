@@ -32,7 +32,9 @@ class _Requirements(Tool):
         if name.endswith(".toml"):
             return python.pyproject_residue(text, moves)
         lines = re.sub(r"(?m)(^|\s)#.*", "", _HASH.sub("", text)).replace("\\\n", " ").splitlines()
-        return python.line_residue(filter(None, map(str.strip, lines)), moves)
+        rest = python.line_residue(filter(None, map(str.strip, lines)), moves)
+        # Releases of a tool sort packages differently. Only the order of options means something.
+        return sorted(rest, key=lambda line: "" if isinstance(line, str) else str(line))
 
 
 class Compiled(_Requirements):
