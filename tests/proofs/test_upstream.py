@@ -146,6 +146,39 @@ def test_the_command_takes_tests_from_tags_and_keeps_them_inside_the_package(ind
     assert (said["proof"], said["tests"]) == ("advisory", ["sieve/tests/test_it.py::test_traversal"])
 
 
+@pytest.mark.slow
+def test_a_suite_that_does_not_load_is_completed_from_tags_and_tied_by_its_pull_request(index, tmp_path):
+    test = """
+import pytest, sieve
+@pytest.mark.parametrize("error", [sieve.TooDeep])
+def test_deep(error): pass
+@pytest.mark.parametrize("number", range(20))
+def test_one(number, odd):
+    if sieve.safe_join(odd) != "x": __import__("os")._exit(1)
+"""
+    packed = fresh({"sieve/__init__.py": NEW_CODE, "tests/test_new.py": test})
+    left_out = {
+        "tests/conftest.py": "import pytest, a_browser\n@pytest.fixture\ndef odd(): return '../x'\n",
+        "pytest.ini": "[pytest]\nrequired_plugins = pytest-cov\n",
+    }
+    upstream = Repository.create(tmp_path / "mirror/github.com/someone/sieve")
+    upstream.commit(OLD | left_out)
+    upstream.git("tag", "v1.0")
+    upstream.commit(packed, "Join with care (#7)")
+    upstream.git("tag", "v1.1")
+    with_source(index, "sieve", {"1.0": OLD, "1.1": packed})
+    link = {"type": "FIX", "url": "https://github.com/someone/sieve/pull/7"}
+    publish(flaw("CVE-2025-0001", "sieve", "1.1", references=[link]))
+    env = {"UV_DEFAULT_INDEX": index.url, "LOCUM_UPSTREAM": str(tmp_path / "mirror")}
+
+    done = locum(
+        "prove", "pkg:pypi/sieve", "1.0", "1.1", "--advisory", "CVE-2025-0001", "--json", cwd=tmp_path, env=env
+    )
+
+    said = json.loads(done.stdout)
+    assert (said["tied_by"], said["tests"]) == ("commit", [f"tests/test_new.py::test_one[{n}]" for n in (0, 1)])
+
+
 @pytest.mark.parametrize(
     ("check", "verdict"),
     [

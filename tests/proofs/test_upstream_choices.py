@@ -3,13 +3,15 @@ import tarfile
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
 from locum.advisories import Record, Reference
 from locum.ecosystems import archives
 from locum.ecosystems.tools.registries.pypi import File
-from locum.proofs.upstream import environment, selection, values
+from locum.proofs.upstream import environment, history, loading, selection, values
 from locum.proofs.upstream.repository import Upstream, linked_commits
-from locum.proofs.upstream.ties import FixCommit, Flaw, tie
+from locum.proofs.upstream.ties import FixCommit, Flaw, Lead, tie
+from locum.rules.commits import LOCUM, Commit
 from locum.rules.errors import BadInput
 from tests.support.releases import tar_of
 
@@ -54,8 +56,10 @@ def record(details="", links=()):
     return Record("CVE-2025-0001", (), "", details, None, tuple(Reference("FIX", url) for url in links), (), (), ())
 
 
-def a_flaw(details, *commits, name="CVE-2025-0001"):
-    return Flaw("sieve", (name,), [record(details)], frozenset(commit.id for commit in commits), list(commits))
+def a_flaw(details, *commits, name="CVE-2025-0001", sure=True):
+    return Flaw(
+        "sieve", (name,), [record(details)], {commit.id: Lead("", commit.id, sure) for commit in commits}, list(commits)
+    )
 
 
 def tied(flaw, function, calls=(), others=(), text=""):
@@ -82,6 +86,72 @@ def test_a_commit_that_does_more_than_this_fix_ties_only_with_a_word():
     assert not tied(a_flaw("Slow brackets", narrow), "test_colours", others=[sibling])
     assert tied(a_flaw("Slow brackets", narrow), "test_brackets", others=[sibling]) == "commit"
     assert not tied(a_flaw("Slow brackets", narrow), "test_brackets", others=[sibling], text="# CVE-2025-0002")
+
+
+def test_a_commit_that_the_advisory_does_not_call_the_fix_ties_only_with_a_word():
+    names = frozenset({"test_a.py::test_brackets", "test_a.py::test_colours"})
+    flaw = a_flaw("Slow brackets", FixCommit("abc", names, names, frozenset(), frozenset(), False), sure=False)
+    assert (tied(flaw, "test_brackets"), tied(flaw, "test_colours")) == ("commit", None)
+
+
+@pytest.mark.parametrize(
+    ("message", "sure"),
+    [
+        ("Quote it (#7)", True),
+        ("Merge pull request #7 from a/b", True),
+        ("Quote it (#7) (#30)", True),
+        ('Revert "Quote it (#7)"', False),
+        ("Quote more (#8)", False),
+        ("Quote it\n\nFixes #9", False),
+        ("Fixed CVE-2025-0001", False),
+        ("Quote it (#70)", None),
+        ("Tidy up\n\nAs in (#7), see #9", None),
+        ("A number of another project (#10)", None),
+        ("Fixed CVE-2025-00012", None),
+    ],
+)
+def test_the_history_shows_fixes_that_the_advisory_does_not_link(message, sure):
+    links = [("FIX", "sieve/pull/7"), ("WEB", "sieve/pull/8"), ("FIX", "sieve/issues/9"), ("FIX", "other/pull/10")]
+    references = tuple(Reference(kind, f"https://forge.example/a/{path}") for kind, path in links)
+    flaw = Flaw("sieve", ("CVE-2025-0001",), [replace(record(), references=references)], {})
+    commit = Commit("abc", (), LOCUM, "", datetime.now(UTC), message)
+    assert history.fixes(flaw, "https://forge.example/a/sieve", [commit]).get("abc") is sure
+
+
+def test_an_id_counts_in_a_tests_path_or_the_comment_above_it():
+    source = b"# CVE-2025-0001\ndef test_a():\n    pass\n    # CVE-2025-0001\ndef test_b(): pass\n"
+    cited = a_flaw("").is_cited_by
+    assert list(map(cited, selection.tests_in("test_a.py", source))) == [True, False]
+    assert list(map(cited, selection.tests_in("test_cve_2025_0001.py", source))) == [True, True]
+
+
+def test_tags_are_found_however_they_spell_the_version(tmp_path, repository):
+    for tag in ("my_sieve-2024.02.02", "v2024.3.0"):
+        repository.commit({"a.py": tag})
+        repository.git("tag", tag)
+    (tmp_path / "own").mkdir()
+    (tags,) = Upstream(tmp_path / "own", f"file://{repository.path}").tags([], "my-sieve", ("2024.2.2", "2024.3"))
+    assert (tags.read(tags.old)["a.py"], tags.read(tags.new)["a.py"]) == (b"my_sieve-2024.02.02", b"v2024.3.0")
+    assert len(tags.commits) == 1
+
+
+def test_a_lenient_file_loses_only_what_needs_a_missing_name():
+    source = b"""
+import no_such_module, os
+from os import sep, no_such_name
+CASES = [no_such_name]
+def test_needy(cases=CASES): pass
+class TestSome:
+    @os.no_such_mark
+    def test_marked(self): pass
+    def test_plain(self): return sep
+"""
+    names = {}
+    exec(loading.lenient(source), names)
+    assert {"CASES", "test_needy"}.isdisjoint(names)
+    assert [name for name in vars(names["TestSome"]) if name.startswith("test")] == ["test_plain"]
+    with pytest.raises(AttributeError):
+        exec(loading.lenient(b"import os\nos.switch_on_what_is_new()"), {})
 
 
 def test_links_are_followed_only_to_known_forges_and_stay_inside_the_mirror(tmp_path, monkeypatch, repository):
@@ -113,6 +183,29 @@ def test_only_names_and_versions_are_taken_from_declared_requirements():
     assert environment.requirements("sieve", files) == {"pytest": "pytest>=8", "trio": "trio==0.22", "mock": "mock"}
 
 
+def test_an_import_brings_in_what_is_declared_elsewhere_or_is_a_usual_tool():
+    files = {
+        "pyproject.toml": b'[project.optional-dependencies]\nyaml = ["PyYAML>=6"]\ngpu = ["torch"]',
+        "noxfile.py": b"REQUIREMENTS_TEST = ['trio']\nREQUIREMENTS_BUILD = ['wheel']",
+        "tests/test_a.py": b"import yaml\nimport stranger\ndef test_a(mocker): mocker.patch('a')",
+    }
+    needs = environment.requirements("sieve", files, ["tests/test_a.py"])
+    assert sorted(needs.values()) == ["PyYAML>=6", "pytest", "pytest-mock", "trio"]
+    assert environment.unused(needs, files) == {"trio"}
+
+
+@pytest.mark.parametrize(
+    ("line", "settings"),
+    [
+        (b"passenv = DJANGO_SETTINGS_MODULE, PYTHONPATH", None),
+        (b"setenv = DJANGO_SETTINGS_MODULE = tests.settings", "tests.settings"),
+        (b"os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'tests.settings')", "tests.settings"),
+    ],
+)
+def test_a_list_of_variables_is_not_a_setting(line, settings):
+    assert environment.variables({"tox.ini": line}).get("DJANGO_SETTINGS_MODULE") == settings
+
+
 def test_a_package_that_took_setuptools_for_granted_gets_it():
     assert environment.requirements("sieve", {"sieve.py": b"import pkg_resources"})["setuptools"] == "setuptools<81"
 
@@ -120,6 +213,9 @@ def test_a_package_that_took_setuptools_for_granted_gets_it():
 def test_only_the_options_of_every_run_are_kept():
     tox = b"[testenv:plugins]\ncommands = pytest --ds=other\n[pytest]\naddopts =\n    --cov\n    --asyncio-mode=auto\n"
     assert environment.pytest_options({"tox.ini": tox}) == ["--asyncio-mode=auto"]
+    toml = b'addopts = ["--import-mode", "importlib", "-p", "pytester", "-p", "tests.aid", "-p", "pytest_cov"]'
+    options = environment.pytest_options({"pyproject.toml": toml, "tests/aid.py": b""})
+    assert options == ["--import-mode=importlib", "-ppytester", "-ptests.aid"]
 
 
 def test_the_python_is_one_of_the_releases_day_that_has_wheels():

@@ -9,12 +9,12 @@ from locum.advisories import Advisories
 from locum.ecosystems import archives, locks
 from locum.ecosystems.tools.files import Folder
 from locum.ecosystems.tools.registries.pypi import Index
-from locum.proofs.upstream import authored
+from locum.proofs.upstream import authored, history, selection
 from locum.proofs.upstream.bench import Bench, Pair
 from locum.proofs.upstream.go import GoPair
 from locum.proofs.upstream.python import PythonPair
 from locum.proofs.upstream.repository import Upstream, linked_commits, linked_repositories
-from locum.proofs.upstream.ties import Flaw
+from locum.proofs.upstream.ties import Flaw, Lead
 from locum.proofs.upstream.trial import Trial, folder_within, inside
 from locum.proofs.upstream.values import NoProof, Proof
 from locum.rules.dependencies import Finding, Move, Package
@@ -86,7 +86,7 @@ def attempt(
                 else:
                     index = _index(bench, commit, flaws[0])
                     pair = PythonPair(bench, index, move.package, versions, wheels_do=not upstream.off)
-                    _add_tests_from_tags(pair, move.package, versions, wanted, upstream)
+                    _read_tags(pair, move.package, versions, list(every.values()), upstream)
                 trial = Trial(pair, move, list(every.values()))
                 proofs |= {proof.id: proof for proof in _judge(trial, wanted, upstream)}
                 for flaw in wanted:
@@ -109,16 +109,25 @@ def _judge(trial: Trial, wanted: Sequence[Flaw], upstream: Upstream) -> list[Pro
     return [trial.proof(flaw) for flaw in wanted]
 
 
-def _add_tests_from_tags(
+def _read_tags(
     pair: PythonPair, package: str, versions: tuple[str, str], flaws: Sequence[Flaw], upstream: Upstream
 ) -> None:
-    """A source archive may leave out all of the suite, or only a part."""
-    if not pair.changed_tests(pair.old, pair.new):
-        urls = [url for flaw in flaws for url, _ in linked_commits(flaw.records)] + linked_repositories(pair.metadata)
-        new = upstream.tagged(urls, package, versions[1])
-        if new and (old := upstream.tagged(urls, package, versions[0])):
-            folder = folder_within(new, pair.new)
-            pair.old, pair.new = {**inside(folder, old), **pair.old}, {**inside(folder, new), **pair.new}
+    """Adds what a source archive left out, which may be the suite, its data or its requirements, and unlinked fixes."""
+    records = [record for flaw in flaws for record in flaw.records]
+    links = "\n".join([pair.metadata, *(link.url for record in records for link in record.references)])
+    urls = [url for url, _ in linked_commits(records)] + linked_repositories(links)
+    sources = tuple(f"/{path}" for path in pair.new if selection.is_source(path))
+    for tags in upstream.tags(urls, package, versions):
+        # An advisory can link another project, which has a tag of the same number.
+        if any(f"/{path}".endswith(sources) for path in tags.new):
+            folder = folder_within(tags.new, pair.new)
+            pair.old, pair.new = (
+                {**tags.read({path: blob for path, blob in inside(folder, tree).items() if path not in has}), **has}
+                for tree, has in ((tags.old, pair.old), (tags.new, pair.new))
+            )
+            for flaw in flaws:
+                flaw.add_leads(tags.url, history.fixes(flaw, tags.url, tags.commits))
+            return
 
 
 def _index(bench: Bench, commit: str | None, flaw: Finding) -> Index:
@@ -132,8 +141,8 @@ def _index(bench: Bench, commit: str | None, flaw: Finding) -> Index:
 
 def _flaw(advisories: Advisories, move: Move, ids: tuple[str, ...]) -> Flaw:
     records = {record.id: record for name in ids for record in advisories.records(name, move.ecosystem)}.values()
-    links = frozenset(commit[:7] for _, commit in linked_commits(records))
-    return Flaw(move.package, ids, list(records), links)
+    leads = {commit[:7]: Lead(url, commit) for url, commit in linked_commits(records)}
+    return Flaw(move.package, ids, list(records), leads)
 
 
 def _none(flaws: Sequence[Finding], reason: str) -> list[Proof]:

@@ -21,7 +21,7 @@ _PEEKS = re.compile(rb"(?i)version|metadata|pkg_resources|inspect|__file__|__cod
 def prove(bench: Bench, trial: Trial, flaw: Flaw, commit: str, meter: Meter) -> Proof | None:
     """The agent could write any name or id, so only the code that its test runs can tie it to the flaw."""
     pair, shop, agent = trial.pair, bench.shop, bench.shop.mandate.agents.author
-    fixing = {symbol for fix in flaw.commits if not fix.broad for symbol in fix.symbols}
+    fixing = {symbol for fix in flaw.sure_commits if not fix.broad for symbol in fix.symbols}
     symbols = sorted(one for one in pair.changed_symbols(pair.old, pair.new) if one in fixing or flaw.names(one))
     if not agent or not symbols:
         return None

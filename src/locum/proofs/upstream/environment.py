@@ -5,7 +5,7 @@ import configparser
 import re
 import sys
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -15,9 +15,10 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from locum.ecosystems.archives import fits
 from locum.ecosystems.tools.registries.pypi import File
+from locum.proofs.upstream.selection import is_source
 from locum.proofs.upstream.values import NoProof
 from locum.rules.dependencies import normalised
-from locum.rules.python_source import Files, parse
+from locum.rules.python_source import Files, is_test_path, parse
 
 _OLDEST = 8
 _FOR_TESTS = re.compile(r"test|dev|^ci$|^all$|^full$|^requirements$", re.IGNORECASE)
@@ -29,6 +30,18 @@ _NEEDLESS = re.compile(
     r"|py(code|doc)style|yapf|autopep8|check-manifest|bump.*|cherry-picker|selenium|playwright|cython|pyroma|uv|hatch"
     r"|pytest-(cov|xdist|random.*|sugar|black|ruff|isort|checkdocs|enabler|perf|memray|pyodide|codspeed|html|watch)"
 )
+_NO_PACKAGES = re.compile(r"keywords|packages|modules|classifiers|paths?|dirs|files|folders|version", re.IGNORECASE)
+_IMPORTS = re.compile(r"""(?m)(?:^ *(?:from|import) +|importorskip\(["'])(\w+)""")
+# Often named only in a CI script. No other package is installed on the strength of an import alone.
+_TOOLS = {
+    **{
+        name: rf"(?m)^(from|import) {name.replace('-', '_')}\b"
+        for name in ("mock", "freezegun", "hypothesis", "parameterized", "pretend", "responses", "requests-mock")
+    },
+    "pytest-asyncio": r"mark\.asyncio\b",
+    "pytest-mock": r"\bmocker\.",
+    "pytest-lazy-fixture": r"\bpytest\.lazy_fixture\b",
+}
 
 
 def python_for(releases: Sequence[Sequence[File]], day: datetime) -> str:
@@ -51,46 +64,86 @@ def _allows(requires: str | None, minor: int) -> bool:
         return True
 
 
-def requirements(package: str, files: Files) -> dict[str, str]:
-    """What the release declares for its tests and optional features, by name. Only names and versions are taken."""
-    found: dict[str, str] = {}
-    for line in _declared(files):
-        with suppress(InvalidRequirement):
-            need = Requirement(re.sub(r"^py\S*: |\s+(#|--hash|\\).*", "", line.strip()))
-            name = normalised("PyPI", need.name)
-            if name != package and not need.url and not _NEEDLESS.fullmatch(name):
-                # Of several lines for one package, each for its own Python, none is right for all.
-                found[name] = name if name in found and need.marker else found.get(name, str(need))
+def requirements(package: str, files: Files, used: Iterable[str] = ()) -> dict[str, str]:
+    """What the release declares for its tests, by name. Only names and versions are taken.
+
+    What it declares for any other purpose is added if a file in `used` imports it, and so are the usual test tools.
+    """
+    code = _code(files, used)
+    imported = _imported(code)
+    declared = list(_declared(files))
+    for_tests = _by_name(package, (line for purpose, line in declared if _FOR_TESTS.search(purpose)))
+    others = _by_name(package, (line for _, line in declared))
+    found = {name: name for name, sign in _TOOLS.items() if name != package and re.search(sign, code)}
+    found |= {name: need for name, need in others.items() if _bare(name) in imported} | for_tests
     if package != "setuptools" and any(path.endswith(".py") and b"pkg_resources" in files[path] for path in files):
         # Every environment once came with it, so packages did not declare it. Later releases lack that module.
         found["setuptools"] = "setuptools<81"
     return {"pytest": "pytest"} | found
 
 
-def _declared(files: Files) -> Iterator[str]:
+def unused(needs: Iterable[str], files: Files) -> set[str]:
+    """Those that nothing imports and that are no plugin of pytest. They are not worth building from source."""
+    imported = _imported(_code(files, (path for path in files if is_test_path(path) or is_source(path))))
+    return {name for name in needs if _bare(name) not in imported and "pytest" not in name}
+
+
+def _code(files: Files, paths: Iterable[str]) -> str:
+    return b"\n".join(files[path] for path in paths if path.endswith(".py")).decode(errors="replace")
+
+
+def _imported(code: str) -> set[str]:
+    return set(map(_bare, set(_IMPORTS.findall(code))))
+
+
+def _bare(name: str) -> str:
+    """Alike for most packages and their modules: PyYAML and yaml, python-multipart and multipart."""
+    return re.sub(r"^(python|py)[-_]?|[-_.]", "", name.lower())
+
+
+def _by_name(package: str, lines: Iterable[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for line in lines:
+        with suppress(InvalidRequirement):
+            need = Requirement(re.sub(r"^[\w{},.!-]+: |\s+(#|--hash|\\).*", "", line.strip()))
+            name = normalised("PyPI", need.name)
+            if name != package and not need.url and not _NEEDLESS.fullmatch(name):
+                # Of several lines for one package, each for its own Python, none is right for all.
+                found[name] = name if name in found and need.marker else found.get(name, str(need))
+    return found
+
+
+def _declared(files: Files) -> Iterator[tuple[str, str]]:
+    """Requirements, each after the name of the file or group that says what it is for."""
+
     def text(path: str) -> str:
         return files.get(path, b"").decode("utf-8-sig", errors="replace")
 
-    for path in files:
+    for path in filter(_LISTS.fullmatch, files):
         parts = path.rpartition(".")[0].replace("requirements/", "").split("/")
-        if _LISTS.fullmatch(path) and len(parts) < 3 and any(map(_FOR_TESTS.search, parts)):
-            yield from text(path).splitlines()
+        purpose = next(filter(_FOR_TESTS.search, parts), "") if len(parts) < 3 else ""
+        yield from ((purpose, line) for line in text(path).splitlines())
     with suppress(ValueError, RecursionError):
-        yield from _under_test_keys(tomllib.loads(text("pyproject.toml")))
-    for line in re.findall(r"^Requires-Dist: (.*); *extra *== *[\"'](.*)[\"']\s*$", text("PKG-INFO"), re.MULTILINE):
-        if _FOR_TESTS.search(line[1]):
-            yield line[0]
+        yield from _in_groups(tomllib.loads(text("pyproject.toml")))
+    with suppress(ValueError, RecursionError):
+        yield from (("dev", name) for name in tomllib.loads(text("Pipfile")).get("dev-packages", ()))
+    for line, extra in re.findall(r"(?m)^Requires-Dist: (.*); *extra *== *[\"'](.*)[\"']\s*$", text("PKG-INFO")):
+        yield extra, line
     for name in ("setup.cfg", "tox.ini"):
         with suppress(configparser.Error):
             settings = configparser.ConfigParser(interpolation=None, strict=False)
             settings.read_string(text(name))
             for section, key in ((name, key) for name in settings.sections() for key in settings[name]):
-                if (section.startswith("options") and _FOR_TESTS.search(key)) or (section, key) == ("testenv", "deps"):
-                    yield from settings[section][key].splitlines()
-    yield from _in_setup(parse(files.get("setup.py", b"")))
+                for line in settings[section][key].splitlines():
+                    if "extras_require" in section or key == "tests_require":
+                        yield key, line
+                    elif key == "deps":
+                        yield "test" if section == "testenv" and re.match(r"py\S*: |(?!\S+: )", line) else "", line
+    for name in ("setup.py", "noxfile.py"):
+        yield from _in_script(parse(files.get(name, b"")))
 
 
-def _under_test_keys(table: dict[str, Any]) -> Iterator[str]:
+def _in_groups(table: dict[str, Any]) -> Iterator[tuple[str, str]]:
     tool = table.get("tool", {})
     poetry = tool.get("poetry", {})
     hatch = {name: part.get("dependencies", ()) for name, part in tool.get("hatch", {}).get("envs", {}).items()}
@@ -98,19 +151,20 @@ def _under_test_keys(table: dict[str, Any]) -> Iterator[str]:
         table.get("project", {}).get("optional-dependencies", {}),
         table.get("dependency-groups", {}),
         tool.get("pdm", {}).get("dev-dependencies", {}),
+        tool.get("flit", {}).get("metadata", {}).get("requires-extra", {}),
         {"dev": tool.get("uv", {}).get("dev-dependencies", ()), "test": poetry.get("dev-dependencies", ())},
         {name: group.get("dependencies", ()) for name, group in poetry.get("group", {}).items()},
         hatch | {"test-default": hatch.get("default", ())},
     ):
-        yield from (line for name, lines in groups.items() if _FOR_TESTS.search(name) for line in lines if _word(line))
+        yield from ((name, line) for name, lines in groups.items() for line in lines if _word(line))
 
 
 def _word(line: object) -> bool:
     return isinstance(line, str) and line != "python"
 
 
-def _in_setup(module: ast.Module | None) -> Iterator[str]:
-    """Lists of strings under a name, keyword or key that speaks of tests."""
+def _in_script(module: ast.Module | None) -> Iterator[tuple[str, str]]:
+    """Lists of strings, under their name, keyword or key."""
     for node in ast.walk(module) if module else ():
         pairs: list[tuple[str, ast.expr]] = []
         if isinstance(node, ast.keyword):
@@ -120,20 +174,27 @@ def _in_setup(module: ast.Module | None) -> Iterator[str]:
         elif isinstance(node, ast.Dict):
             pairs = [(ast.unparse(key), value) for key, value in zip(node.keys, node.values, strict=True) if key]
         for name, value in pairs:
-            if re.search("test|dev", name, re.IGNORECASE) and isinstance(value, ast.List | ast.Tuple | ast.BinOp):
+            if isinstance(value, ast.List | ast.Tuple | ast.BinOp) and not _NO_PACKAGES.search(name):
+                purpose = name if re.search("test|dev", name, re.IGNORECASE) else ""
                 strings = (part.value for part in ast.walk(value) if isinstance(part, ast.Constant))
-                yield from (string for string in strings if isinstance(string, str))
+                yield from ((purpose, string) for string in strings if isinstance(string, str))
 
 
 def pytest_options(files: Files) -> list[str]:
     """Of upstream's own options, those without which its tests do not load."""
     names = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini")
     text = "\n".join(files.get(name, b"").decode(errors="replace") for name in names)
-    usual = " ".join(re.findall(r"(?m)^addopts\b.*(?:\n[ \t].*)*", text))
-    return list(dict.fromkeys(re.findall(r"--(?:import-mode|asyncio-mode|ds)=[\w.]+", usual)))
+    usual = re.sub(r"""[\s"',]+""", " ", " ".join(re.findall(r"(?m)^addopts\b.*(?:\n[ \t].*)*", text)))
+    options = [
+        f"{name}={value}" for name, value in re.findall(r"(--(?:import-mode|asyncio-mode|ds))[= ]([\w.]+)", usual)
+    ]
+    plugins = re.findall(r"(?<![\w-])-p ?([\w.]+)(?![\w.:-])", usual)
+    # Installed plugins load by themselves. These come with pytest or with the suite.
+    options += [f"-p{name}" for name in plugins if name == "pytester" or name.replace(".", "/") + ".py" in files]
+    return list(dict.fromkeys(options))
 
 
 def variables(files: Files) -> dict[str, str]:
     text = b"\n".join(files.get(name, b"") for name in ("tox.ini", "runtests.py", "manage.py", "Makefile"))
-    settings = re.search(rb"""DJANGO_SETTINGS_MODULE["'\] ]*[=,]["' ]*([\w.]+)""", text)
+    settings = re.search(rb"""DJANGO_SETTINGS_MODULE(?:["'\] ]*=|["'],)["' ]*([\w.]+)""", text)
     return {"PYTHONHASHSEED": "0"} | ({"DJANGO_SETTINGS_MODULE": settings[1].decode()} if settings else {})

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -13,10 +14,11 @@ from msgspec import Struct
 
 from locum.ecosystems import archives
 from locum.ecosystems.tools.registries.pypi import Index
-from locum.proofs.upstream import environment, selection
+from locum.proofs.upstream import environment, loading, selection
 from locum.proofs.upstream.bench import Bench
 from locum.proofs.upstream.values import NoProof, Red, Test
 from locum.rules.python_source import Files, is_test_path
+from locum.rules.results import Report
 from locum.rules.text import one_line
 from locum.runners import sessions
 from locum.system.checkout import HOME, OUT, Checkout
@@ -25,7 +27,8 @@ _WATCHER = ".locum-watcher.py"
 _PYTHON = f"{HOME}/venv/bin/python"
 # A test may use this many seconds of CPU, and wait three times as long. Slow is five times the new release's time.
 _LIMIT, _PATIENCE, _SLOWER = 4.0, 3, 5
-_MOST_RESTARTS = 8
+# Two cases of one test that hang or crash say as much as twenty.
+_MOST_RESTARTS, _MOST_STOPS = 8, 2
 _RED = ("failed", "raised")
 _OUT_OF_TIME, _HUNG = "ran out of time", "hung"
 _ENDINGS: dict[int, str] = {signal.SIGPROF: _OUT_OF_TIME, signal.SIGALRM: _HUNG}
@@ -71,6 +74,7 @@ class PythonPair:
         self.metadata = next(about, b"").decode(errors="replace").partition("\n\n")[0]
         self._sides: list[Checkout] = []
         self._written: Files = {}
+        self._strict: dict[str, bytes] = {}
 
     def has_tests(self) -> bool:
         return any(path.endswith(".py") and is_test_path(path) and b"def test" in self.new[path] for path in self.new)
@@ -87,7 +91,7 @@ class PythonPair:
         if self._written is not self.new:
             self._set_up()
         old, new = self._sides
-        first, unfinished = self._run(old, tests)
+        first, unfinished = self._first_run(tests)
         if not first and unfinished:
             raise NoProof(f"upstream's tests do not run on {self._versions[0]}: {unfinished}")
         failed = {case for case, line in first.items() if line.outcome in (*_RED, "error")}
@@ -105,6 +109,19 @@ class PythonPair:
                 red = Red(case, _is_weak(first[case]), one_line(first[case].failure), self._called(line))
                 found.setdefault(line.test, []).append(red)
         return found
+
+    def _first_run(self, tests: Sequence[Test]) -> tuple[dict[str, _Line], str]:
+        """Files that gave no test get a second try. Rewriting moves their lines, so the others are spared it."""
+        lines, unfinished = self._run(self._sides[0], tests)
+        silent = {test.path for test in tests} - {line.test.partition("::")[0] for line in lines.values()}
+        shared = {str(folder / "conftest.py") for path in silent for folder in Path(path).parents if not lines}
+        if (lines and unfinished) or not (paths := sorted((silent | shared) & self._strict.keys())):
+            return lines, unfinished
+        texts = msgspec.json.encode({"texts": {path: loading.lenient(self._strict.pop(path)) for path in paths}})
+        for side in self._sides:
+            self._bench.run(side, [_PYTHON, "-I", _WATCHER, "rewrite"], stdin=texts)
+        more, still = self._run(self._sides[0], [test for test in tests if test.path in silent])
+        return lines | more, still if more else unfinished
 
     def _called(self, line: _Line) -> tuple[str, ...]:
         calls = {(re.sub(r".*/(site-packages|checkout)/", "/", file), function) for file, function in line.calls}
@@ -128,11 +145,12 @@ class PythonPair:
         paths = sorted({case.partition("::")[0] for case in cases} or {test.path for test in tests})
         is_django = self._package == "django" and all(path.startswith("tests/") for path in paths)
         lines: dict[str, _Line] = {}
+        stopped: Counter[str] = Counter()
         for _ in range(_MOST_RESTARTS):
             plan = {
                 "journal": f"{OUT}/journal",
                 "files": paths,
-                "tests": [test.name for test in tests],
+                "tests": [test.name for test in tests if stopped[test.name] < _MOST_STOPS],
                 "cases": sorted(cases),
                 "done": list(lines),
                 "functions": [re.split("[:.]", symbol)[-1] for symbol in self._symbols if traced],
@@ -154,10 +172,11 @@ class PythonPair:
                     line.outcome, line.failure = entry.outcome, entry.message
             if not journal:
                 said = next((entry.message for entry in told.values() if entry.outcome == "error"), "")
-                return lines, one_line(said or (report.output.rpartition("\n")[2] if report.unfinished else ""))
+                return lines, one_line(said or _complaint(report))
             if journal[-1].ended or self._bench.seconds_left < 2:
                 return lines, report.unfinished
             journal[-1].outcome, journal[-1].failure = "failed", _ENDINGS.get((report.status or 0) - 128, "crashed")
+            stopped[journal[-1].test] += 1
         return lines, "too many tests hang or crash"
 
     def _set_up(self) -> None:
@@ -169,16 +188,21 @@ class PythonPair:
         module = self._package.replace("-", "_")
         needless = ("doc/", "docs/", f"{module}/", f"src/{module}/")
         files = {path: self.new[path] for path in self.new if is_test_path(path) or not path.startswith(needless)}
-        files |= selection.adapted(self.old, self.new)
+        files |= loading.adapted(self.old, self.new)
         files[_WATCHER] = Path(__file__).with_name("watcher.py").read_bytes()
         self._sides = [self._bench.checkout(files) for _ in self._versions]
+        self._strict = {path: files[path] for path in files if path.endswith(".py") and is_test_path(path)}
         create = ["uv", "venv", "--quiet", "--no-python-downloads", "--python", python, f"{HOME}/venv"]
         if not self._bench.run(self._sides[1], _at_home(create)).ok:
             self._bench.tools = (f"python={python}",)
             self._bench.run(self._sides[1], _at_home(create))
         self._bench.run(self._sides[0], _at_home(create))
         options = [f"--exclude-newer={(day + timedelta(days=2)).date()}"] if days else []
-        needs = environment.requirements(self._package, self.new)
+        changed = [
+            path for path in selection.differing(self.old, self.new) if is_test_path(path) or selection.is_source(path)
+        ]
+        used = [*changed, *(path for path in files if path.endswith("conftest.py"))]
+        needs = environment.requirements(self._package, self.new, used)
         suite = [path for path in files if is_test_path(path)]
         for side, version in reversed(list(zip(self._sides, self._versions, strict=True))):
             needs = self._install(side, version, needs, options)
@@ -200,7 +224,9 @@ class PythonPair:
             words = set(re.findall(r"[a-z0-9][\w.-]*", done.stderr))
             blamed = [name for name in needs if name in words and needs[name] != "pytest"]
             unbuilt = re.search(r"usable wheels|no-build|building from source is disabled", done.stderr)
-            if unbuilt and not builds and not (blamed and len(needs) > 12):
+            if unbuilt and blamed and (spare := environment.unused(blamed, self.new)):
+                needs = {name: needs[name] for name in needs if name not in spare}
+            elif unbuilt and not builds and not (blamed and len(needs) > 12):
                 builds = True
             elif blamed and not done.network_failed:
                 loosened = {name: name for name in blamed if needs[name] != name}
@@ -212,6 +238,12 @@ class PythonPair:
 def _at_home(command: list[str]) -> list[str]:
     """In upstream's tree, uv would obey upstream's settings."""
     return ["sh", "-c", 'cd && exec "$@"', "sh", *command]
+
+
+def _complaint(report: Report) -> str:
+    """Why no test began. Pytest refuses an option or a setting without failing any."""
+    refusals = re.findall(r"(?m)^ERROR: .*", report.output)
+    return str(refusals[-1]) if refusals else report.output.rpartition("\n")[2] if report.unfinished else ""
 
 
 def _is_weak(line: _Line) -> bool:

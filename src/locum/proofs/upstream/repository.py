@@ -2,11 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from locum.advisories import Record
+from locum.rules.commits import Commit
 from locum.rules.errors import BadInput, Outage
 from locum.rules.python_source import Files
 from locum.system import http
@@ -19,6 +22,18 @@ _COMMIT = re.compile(r"(https?://[^\s]+?)(?:/-)?(?:/pull/\d+)?/(?:commits?|\+)/(
 _FOLLOWED = re.compile(_FORGES + r"(?:/\w[\w.-]*)+)/?")
 _STALLED = {"GIT_HTTP_LOW_SPEED_LIMIT": "20000", "GIT_HTTP_LOW_SPEED_TIME": "15"}
 _MOST_COMMITS = 6
+_MOST_REPOSITORIES = 4
+
+
+@dataclass(frozen=True)
+class Tags:
+    """Two tagged trees, as blobs by path, and the commits between them."""
+
+    url: str
+    old: dict[str, str]
+    new: dict[str, str]
+    commits: list[Commit]
+    read: Callable[[dict[str, str]], Files]
 
 
 def linked_commits(records: Iterable[Record]) -> list[tuple[str, str]]:
@@ -55,7 +70,7 @@ class Upstream:
 
     def change(self, url: str, commit: str) -> tuple[Files, Files] | None:
         """The files that a commit changed, before and after."""
-        git = self._having(url, commit, depth=2)
+        git = self._having(url, commit, "--depth=2")
         if not git or not git.resolve(f"{commit}^"):
             self.missed = True
             return None
@@ -64,23 +79,23 @@ class Upstream:
         after = {change.path: change.new_blob for change in changes if change.new_mode.startswith("100")}
         return _read(git, before), _read(git, after)
 
-    def tagged(self, urls: Sequence[str], package: str, version: str) -> Files:
-        number = re.escape(version).replace(r"\.", "[._]")
-        prefix = f"(?:{re.escape(package)}|rel|release|version)[-_/]"
-        pattern = re.compile(rf"refs/tags/(?:{prefix})?v?{number}$", re.IGNORECASE | re.MULTILINE)
-        for url in [""] if self._given else list(dict.fromkeys(urls))[:3]:
+    def tags(self, urls: Sequence[str], package: str, versions: tuple[str, str]) -> Iterator[Tags]:
+        """From each of the first few repositories that has tagged both versions."""
+        for url in (urls[:1] or [""]) if self._given else list(dict.fromkeys(urls))[:_MOST_REPOSITORIES]:
             place = self._place(url)
             listed = self._own.attempt("ls-remote", "--tags", "--", str(place), env=_STALLED).stdout if place else b""
-            if (tag := pattern.search(listed.decode(errors="replace"))) and (git := self._having(url, tag[0], depth=1)):
-                return _read(git, git.files(tag[0]))
-        return {}
+            old, new = (_tag(listed.decode(errors="replace"), package, version) for version in versions)
+            if old and new and self._having(url, old, "--depth=1"):
+                git = self._having(url, new, f"--shallow-exclude={old}") or self._having(url, new, "--depth=1")
+                if git:
+                    yield Tags(url, git.files(old), git.files(new), git.log([new, f"^{old}"]), partial(_read, git))
 
-    def _having(self, url: str, revision: str, depth: int) -> Git | None:
+    def _having(self, url: str, revision: str, depth: str) -> Git | None:
         place = self._place(url)
         if not isinstance(place, str):
             return Git(place) if place else None
         wanted = f"+{revision}:{revision}" if revision.startswith("refs/") else revision
-        done = self._own.attempt("fetch", "--quiet", "--no-tags", f"--depth={depth}", "--", place, wanted, env=_STALLED)
+        done = self._own.attempt("fetch", "--quiet", "--no-tags", depth, "--", place, wanted, env=_STALLED)
         return None if done.returncode else self._own
 
     def _place(self, url: str) -> Path | str | None:
@@ -104,6 +119,14 @@ class Upstream:
             except Outage:
                 self._answers[host] = False
         return self._answers[host]
+
+
+def _tag(listed: str, package: str, version: str) -> str:
+    """An index writes 2024.02.02 as 2024.2.2, and may have 5.4 for 5.4.0."""
+    number = re.escape(version).replace(r"\.", "[._]0?")
+    prefix = f"(?:{re.escape(package).replace(re.escape('-'), '[-_.]')}|rel|release|version)[-_/]"
+    found = re.search(rf"(?im)refs/tags/(?:{prefix})?v?{number}(?:\.0)?$", listed)
+    return found[0] if found else ""
 
 
 def _read(git: Git, blobs: dict[str, str]) -> Files:

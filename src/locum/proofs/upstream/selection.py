@@ -1,4 +1,4 @@
-"""Which of a Python release's tests are new or changed, and how to make them load on the release before."""
+"""Which of a Python release's tests are new or changed."""
 
 import ast
 import re
@@ -125,63 +125,10 @@ def _closure(test: str, owner: str, named: dict[str, set[str]]) -> set[str]:
 
 
 def _text(node: ast.AST, lines: list[bytes]) -> str:
+    """With the comment right above it."""
     if not hasattr(node, "lineno"):
         return ""
     first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    while first > 1 and lines[first - 2].startswith(b" " * getattr(node, "col_offset", 0) + b"#"):
+        first -= 1
     return b"\n".join(lines[first - 1 : getattr(node, "end_lineno", first)]).decode(errors="replace")
-
-
-def adapted(old: Files, new: Files) -> dict[str, bytes]:
-    """Test files rewritten so that a name which only the new release has fails one test and not the whole file.
-
-    New numbers are written in, since a test of a limit usually takes that limit from the code.
-    """
-    fresh: dict[str, ast.AST | None] = {}
-    known: set[str] = set()
-    for path in filter(is_source, differing(old, new)):
-        before = old.get(path, b"")
-        if path not in old:
-            fresh[PurePosixPath(path.removesuffix("/__init__.py")).stem] = None
-        words = set(re.findall(r"\w+", before.decode(errors="replace")))
-        known |= words
-        for name, nodes in definitions(parse(new[path])).items():
-            if "." not in name and name not in words:
-                fresh[name] = nodes[-1] if _is_number(nodes[-1]) else None
-    numbers = {name: node for name, node in fresh.items() if isinstance(node, ast.expr) and name not in known}
-    rewritten = {}
-    for path in filter(is_test_path, differing(old, new)):
-        if path.endswith(".py") and (module := parse(new[path])):
-            adapter = _Adapter(set(fresh), numbers)
-            adapter.visit(module)
-            if adapter.used:
-                rewritten[path] = ast.unparse(ast.fix_missing_locations(module)).encode()
-    return rewritten
-
-
-def _is_number(node: ast.AST) -> bool:
-    if isinstance(node, ast.BinOp):
-        return _is_number(node.left) and _is_number(node.right)
-    return isinstance(node, ast.Constant) and type(node.value) in (int, float)
-
-
-class _Adapter(ast.NodeTransformer):
-    def __init__(self, fresh: set[str], numbers: dict[str, ast.expr]) -> None:
-        self.fresh, self.numbers, self.used = fresh, numbers, False
-
-    def visit_ImportFrom(self, node: ast.ImportFrom) -> object:
-        if self.fresh.isdisjoint([*(node.module or "").split("."), *(alias.name for alias in node.names)]):
-            return node
-        self.used = True
-        statements = []
-        for alias in node.names:
-            number = self.numbers.get(alias.name)
-            otherwise = f"{alias.asname or alias.name} = {ast.unparse(number)}" if number else "pass"
-            attempt = ast.unparse(ast.ImportFrom(node.module, [alias], node.level))
-            statements += ast.parse(f"try: {attempt}\nexcept ImportError: {otherwise}").body
-        return statements
-
-    def visit_Attribute(self, node: ast.Attribute) -> object:
-        if isinstance(node.ctx, ast.Load) and node.attr in self.numbers:
-            self.used = True
-            return self.numbers[node.attr]
-        return self.generic_visit(node)

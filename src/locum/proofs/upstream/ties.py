@@ -1,7 +1,7 @@
 """Whether a test belongs to one flaw. Most tests that turn green in a release have nothing to do with it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -33,6 +33,15 @@ def ids_in(text: str) -> set[str]:
 
 
 @dataclass(frozen=True)
+class Lead:
+    """Where a fix commit is. One that is not `sure` only has to do with the flaw, and may do other things too."""
+
+    url: str
+    commit: str
+    sure: bool = True
+
+
+@dataclass(frozen=True)
 class FixCommit:
     """`tests` are those that it changed; `alone` are the ones that nothing else changed between the releases.
 
@@ -52,8 +61,16 @@ class Flaw:
     package: str
     ids: tuple[str, ...]
     records: Sequence[Record]
-    links: frozenset[str]
+    leads: dict[str, Lead]
     commits: list[FixCommit] = field(default_factory=list)
+
+    def add_leads(self, url: str, commits: Mapping[str, bool]) -> None:
+        for commit, sure in commits.items():
+            self.leads.setdefault(commit[:7], Lead(url, commit, sure))
+
+    @property
+    def sure_commits(self) -> list[FixCommit]:
+        return [commit for commit in self.commits if self.leads[commit.id].sure]
 
     @cached_property
     def text(self) -> str:
@@ -75,12 +92,12 @@ class Flaw:
         return self.lists(symbol) or is_named(symbol.rpartition(":")[2], self.text)
 
     def is_cited_by(self, test: Test) -> bool:
-        return not ids_in(" ".join(self.ids)).isdisjoint(ids_in(test.text))
+        return not ids_in(" ".join(self.ids)).isdisjoint(ids_in(f"{test.name}\n{test.text}"))
 
     def suggests(self, test: Test) -> bool:
         """Cheap and generous: whether the test is worth trying before the others."""
         changed = any(test.name in commit.tests for commit in self.commits)
-        return changed or self.is_cited_by(test) or (not self.commits and bool(self.words & words(test.function)))
+        return changed or self.is_cited_by(test) or (not self.sure_commits and bool(self.words & words(test.function)))
 
 
 def tie(flaw: Flaw, others: Sequence[Flaw], test: Test, red: Red, *, cited: bool) -> Tie | None:
@@ -94,11 +111,12 @@ def tie(flaw: Flaw, others: Sequence[Flaw], test: Test, red: Red, *, cited: bool
         return None
     for commit in flaw.commits:
         if test.name in commit.tests and _covers(commit, test, red):
-            only_this = not commit.broad and not any(commit.id in other.links for other in others)
+            only_this = commit in flaw.sure_commits and not commit.broad
+            only_this &= not any(commit.id in other.leads for other in others)
             if speaks or (only_this and (test.name in commit.alone or commit.data)):
                 return "commit"
     # Where the fix is in view, a test that it did not touch came with some other change.
-    if any(commit.tests for commit in flaw.commits):
+    if any(commit.tests for commit in flaw.sure_commits):
         return None
     return "symbol" if by_symbol(flaw, others, red, speaks=speaks) else None
 

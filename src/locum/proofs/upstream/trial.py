@@ -1,15 +1,16 @@
 """One move's tests, each run at most once, and what they prove about each flaw."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from locum.proofs.upstream import ties
 from locum.proofs.upstream.bench import Pair
-from locum.proofs.upstream.repository import Upstream, linked_commits
+from locum.proofs.upstream.repository import Upstream
 from locum.proofs.upstream.ties import FixCommit, Flaw, Tie
 from locum.proofs.upstream.values import NoProof, Proof, Red, Test
 from locum.rules.dependencies import Move
@@ -17,12 +18,13 @@ from locum.rules.python_source import Files
 from locum.rules.text import count
 from locum.system import folders
 
+_T = TypeVar("_T")
 _MOST_TESTS = 400
 _MOST_NAMED = 20
 _BROAD = 40
 _HOW = {
     "id": "the test names this flaw",
-    "commit": "the test came with the fix commit that the advisory links",
+    "commit": "the test came with the commit that fixed it",
     "symbol": "the test runs changed code that the advisory names",
 }
 
@@ -41,9 +43,9 @@ class Trial:
             self._reds = msgspec.json.decode(self._memo.read_bytes(), type=dict[str, list[Red]])
 
     def read_commits(self, flaw: Flaw, upstream: Upstream) -> None:
-        for url, commit in linked_commits(flaw.records):
-            if change := upstream.change(url, commit):
-                flaw.commits.append(self._fix(commit, *change))
+        for lead in flaw.leads.values():
+            if change := upstream.change(lead.url, lead.commit):
+                flaw.commits.append(self._fix(lead.commit, *change))
 
     def _fix(self, commit: str, before: Files, after: Files) -> FixCommit:
         pair = self.pair
@@ -104,7 +106,7 @@ def cases(reds: Sequence[Red]) -> tuple[str, ...]:
     return tuple(red.case[:300] for red in reds[:_MOST_NAMED])
 
 
-def folder_within(repository: Files, release: Files) -> str:
+def folder_within(repository: Iterable[str], release: Files) -> str:
     """Where the package lies in a repository that may hold several."""
     found = [
         "".join(f"{part}/" for part in parts[:depth])
@@ -115,14 +117,14 @@ def folder_within(repository: Files, release: Files) -> str:
     return max(sorted(set(found)), key=found.count, default="")
 
 
-def inside(folder: str, files: Files) -> dict[str, bytes]:
+def inside(folder: str, files: Mapping[str, _T]) -> dict[str, _T]:
     return {path.removeprefix(folder): content for path, content in files.items() if path.startswith(folder)}
 
 
 def _memo(pair: Pair, move: Move) -> Path:
     """Named after all that the results rest on, the code that makes them included."""
     digest = hashlib.sha256(str(move).encode())
-    for maker in ("environment", "go", "python", "selection", "watcher"):
+    for maker in ("environment", "go", "loading", "python", "selection", "watcher"):
         digest.update(Path(__file__).with_name(f"{maker}.py").read_bytes())
     for files in (pair.old, pair.new):
         for path in sorted(files):

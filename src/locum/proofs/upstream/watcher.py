@@ -7,6 +7,7 @@ neither C code nor an `except` can stop. So the journal is written line by line,
 
 from __future__ import annotations
 
+import base64
 import json
 import os
 import runpy
@@ -91,8 +92,10 @@ def with_pytest(watch: Watch) -> None:
     top = Path.cwd()
     sys.path[0] = str(top)
     # Coverage, parallel runs and warnings as errors are upstream's habits, and make innocent tests fail here.
-    settings = ["-o", "addopts=", "-o", "filterwarnings=", "-o", "python_files=*.py", "-p", "no:cacheprovider"]
-    options = ["-q", "--tb=no", "--assert=plain", "--rootdir=.", *settings]
+    # Their plugins are not installed, so nothing may insist on them or on knowing their settings.
+    lenient = ["required_plugins=", "strict=false", "strict_config=false", "strict_markers=false"]
+    settings = [f"--override-ini={one}" for one in ("addopts=", "filterwarnings=", "python_files=*.py", *lenient)]
+    options = ["-q", "--tb=no", "--assert=plain", "--rootdir=.", "-p", "no:cacheprovider", *settings]
     pytest.main([*options, *PLAN["options"], *PLAN["files"]], plugins=[Plugin()])
 
 
@@ -150,6 +153,9 @@ if __name__ == "__main__":
     PLAN.update(json.load(sys.stdin))
     if sys.argv[1] == "unshadow":
         unshadow()
+    elif sys.argv[1] == "rewrite":
+        for name, text in PLAN["texts"].items():
+            Path(name).write_bytes(base64.b64decode(text))
     else:
         PLAN.update({key: set(PLAN[key]) for key in ("tests", "cases", "done")})
         with suppress(SystemExit):
