@@ -7,7 +7,9 @@ import re
 import pytest
 from msgspec.structs import replace
 
+from locum.ecosystems.tools.bench import _complaint
 from locum.rules.errors import Refusal
+from locum.system.sandbox import Finished
 from tests.support.projects import Berry, Go, Npm, PipCompile, Pnpm, Poetry, Uv, UvCompile, Yarn, project_of
 from tests.support.upgrades import MAJOR, moved
 
@@ -241,3 +243,9 @@ def test_a_file_that_an_older_tool_sorted_differently_is_still_a_pure_upgrade(pr
     project.publish("lib", "1.0.1")
     project.flaw("lib", "1.0.1")
     assert project.judge(project.author("lib")).files == (project.lock_file,)
+
+
+def test_a_tools_complaint_is_found_above_its_traceback():
+    frames = '  File "resolver.py", line 1, in resolve\n    raise error from e\n' * 200
+    said = f"ERROR: Cannot install lib==1.0.0 and lib==1.0.1\nTraceback (most recent call last):\n{frames}Impossible\n"
+    assert _complaint(Finished(1, "", said, 0)) == "ERROR: Cannot install lib==1.0.0 and lib==1.0.1 Impossible"
