@@ -1,6 +1,8 @@
 """Rounds on a real Gitea and on the stand-ins for GitLab and GitHub."""
 
+import itertools
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -212,6 +214,26 @@ def test_the_named_checks_must_pass_on_the_very_commit(surgery, hosted):
     assert project.case(step.case).state == "merged"
     hosted.set_check((failing := project.offer()).commit, "ci", "skipped")
     assert project.case(failing.case).clause == "forge.checks"
+
+
+def test_a_release_counts_once_its_pipeline_has_passed_and_then_gets_its_evidence(surgery, hosted, index, monkeypatch):
+    release = '[release]\ntarget = "publish"\nversion = "uv version --bump patch --no-sync"\nchecks = ["upload"]'
+    project = surgery(index=index, more=release)
+
+    def fail_while_locum_waits(_):
+        hosted.set_check(hosted.tip("refs/tags/v1.0.1"), "upload", "failed")
+
+    clock = SimpleNamespace(monotonic=itertools.count(step=600).__next__, sleep=fail_while_locum_waits)
+    monkeypatch.setattr("locum.forges.hosted.time", clock)
+    case = project.case("release-1")
+    assert (case.state, case.clause, hosted.releases()) == ("parked", "release.checks", {})
+    assert hosted.tip("refs/tags/v1.0.1") == case.commit
+
+    hosted.set_check(case.commit, "upload", "passed")
+    project.practice.git("remote", "set-url", "origin", hosted.url_for("ada"))
+    people.retry(project.practice.path, "release-1", "")
+    assert project.case("release-1").state == "live"
+    assert {"sbom.cdx.json", "vex.openvex.json", "provenance.dsse.json"} <= set(hosted.releases()["v1.0.1"])
 
 
 def test_a_forge_that_will_not_merge_says_why_once(surgery, hosted, monkeypatch):

@@ -1,7 +1,7 @@
 """GitLab, GitHub or Gitea: branches move by git, and the default branch only by the forge's own merge."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from locum.forges.hosts.protocol import Blocked, Host, Request
 from locum.forges.plain import PlainGit
@@ -18,6 +18,22 @@ from locum.system.git import Git
 _POLL = 5
 
 
+def await_checks(host: Host, commit: str, names: Sequence[str], patience: str, clause: str) -> list[str]:
+    """Those that have still not passed when patience ends. "Nothing failed" is not a pass."""
+    if not names:
+        return []
+    give_up = time.monotonic() + duration(patience).total_seconds()
+    with progress.step("Waiting for the forge's checks"):
+        while True:
+            results = host.checks(commit)
+            if failed := [name for name in names if results.get(name) == "failed"]:
+                raise Refusal(clause, f"{some(failed)} failed on {commit[:10]}", provisional=True)
+            waiting = [name for name in names if results.get(name) != "passed"]
+            if not waiting or time.monotonic() + _POLL > give_up:
+                return waiting
+            time.sleep(_POLL)
+
+
 class Hosted(PlainGit):
     def __init__(self, repository: Repository, clone: Git, forge: Forge, host: Host) -> None:
         super().__init__(repository, clone, host.git_settings())
@@ -25,22 +41,9 @@ class Hosted(PlainGit):
         self._host = host
 
     def obstacle(self, seen: Branches, commit: str) -> str | None:
-        """Waits a while for the required checks. "Nothing failed" is not a pass."""
-        if not self._forge.checks:
-            return None
-        give_up = time.monotonic() + duration(self._forge.wait).total_seconds()
-        with progress.step("Waiting for the forge's checks"):
-            while waiting := self._unfinished(commit):
-                if time.monotonic() + _POLL > give_up:
-                    return f"the required checks have not passed on {commit[:10]}: {some(waiting)}"
-                time.sleep(_POLL)
+        if waiting := await_checks(self._host, commit, self._forge.checks, self._forge.wait, "forge.checks"):
+            return f"the required checks have not passed on {commit[:10]}: {some(waiting)}"
         return None
-
-    def _unfinished(self, commit: str) -> list[str]:
-        results = self._host.checks(commit)
-        if failed := [name for name in self._forge.checks if results.get(name) == "failed"]:
-            raise Refusal("forge.checks", f"{some(failed)} failed on {commit[:10]}", provisional=True)
-        return [name for name in self._forge.checks if results.get(name) != "passed"]
 
     def land(self, seen: Branches, ledger: str, commit: str) -> None:
         request = self._request(seen.tips, commit)

@@ -41,7 +41,7 @@ def secrets_for(release: Release) -> dict[str, str]:
 def publish(shop: Workshop, release: Release, commit: str, version: str) -> str:
     """What became of it, in words. Only the publish command gets the secrets, and its output is not kept."""
     if not release.publish:
-        return "the tag is pushed; a pipeline that it starts does the rest"
+        return "the tag is pushed; the mandate names no job whose result to wait for"
     env = release.env | {"LOCUM_VERSION": version, "LOCUM_TAG": tag_for(release, version)}
     with shop.prepared(commit) as checkout:
         for command, secrets in ((release.build, {}), (release.publish, secrets_for(release))):

@@ -174,6 +174,8 @@ def _publish(journal: Journal, release: Release, found: shipping.Plan, point: sh
     version = step.recipe.version if step and isinstance(step.recipe, Bump) else ""
     tag, shop = publish.tag_for(release, version), journal.site.workshop(state.mandate)
     publish.secrets_for(release)
+    if release.checks and not journal.site.host:
+        raise BadInput("release.checks names jobs, and the mandate has no [forge] that could run them")
     tagged = shop.git.resolve(f"refs/tags/{tag}")
 
     def begin() -> ev.Releasing:
@@ -189,7 +191,7 @@ def _publish(journal: Journal, release: Release, found: shipping.Plan, point: sh
             raise Refusal("release.tag", f"the tag {tag} already names another commit")
         journal.site.forge.fetch_tags()
         with progress.step(f"Publishing {tag}"):
-            outcome = publish.publish(shop, release, bumped.commit, version)
+            outcome = _follow(journal, release, bumped.commit) or publish.publish(shop, release, bumped.commit, version)
     except Refusal as error:
         refusal = error
         _conclude(journal, intent, lambda: _unpublished(journal.state, intent, refusal))
@@ -200,6 +202,18 @@ def _publish(journal: Journal, release: Release, found: shipping.Plan, point: sh
     else:
         published = ev.Released(verdict="promote", reason=f"published as {tag}: {outcome}", tag=tag)
         _conclude(journal, intent, lambda: [published])
+
+
+def _follow(journal: Journal, release: Release, commit: str) -> str | None:
+    """How the pipeline that the tag started has ended, if the mandate names its jobs."""
+    if not (release.checks and (host := journal.site.host)):
+        return None
+    from locum.forges.hosted import await_checks
+
+    patience = journal.state.mandate.project.timeout
+    if waiting := await_checks(host, commit, release.checks, patience, "release.checks"):
+        raise Refusal("release.checks", f"{some(waiting)} did not pass on {commit[:10]} within {patience}")
+    return f"{some(release.checks)} passed"
 
 
 def _unpublished(state: State, intent: ev.Releasing, refusal: Refusal) -> list[ev.Event]:

@@ -134,12 +134,15 @@ class Release(Section, frozen=True, kw_only=True):
     cloud_run: CloudRun | None = None
     version: Command | None = None
     publish: Command | None = None
+    checks: tuple[str, ...] = ()
     tag: str = "v{version}"
 
     def __post_init__(self) -> None:
         needed = {"local": "start", "cloud-run": "cloud_run", "publish": "version"}[self.target]
         if getattr(self, needed) is None:
             raise ValueError(f"the {self.target} target needs `{needed}`")
+        if self.checks and (self.publish or self.target != "publish"):
+            raise ValueError("`checks` is for a publish target with no `publish` command")
 
 
 class Keys(Section, frozen=True, kw_only=True):
