@@ -249,3 +249,15 @@ def test_a_tools_complaint_is_found_above_its_traceback():
     frames = '  File "resolver.py", line 1, in resolve\n    raise error from e\n' * 200
     said = f"ERROR: Cannot install lib==1.0.0 and lib==1.0.1\nTraceback (most recent call last):\n{frames}Impossible\n"
     assert _complaint(Finished(1, "", said, 0)) == "ERROR: Cannot install lib==1.0.0 and lib==1.0.1 Impossible"
+
+
+@on(Yarn)
+def test_the_other_entries_of_a_lock_from_before_integrity_lines_stay_as_they_are(project):
+    for name in ("lib", "other"):
+        project.publish(name, "1.0.0")
+    project.lock({"lib": "1.0.0", "other": "1.0.0"})
+    old = re.sub(r"  integrity .*\n", "", (project.repository.path / "yarn.lock").read_text())
+    project.repository.write({"yarn.lock": old})
+    project.publish("lib", "1.0.1")
+    project.flaw("lib", "1.0.1")
+    assert project.read(project.author("lib"), "yarn.lock").decode().endswith(old[old.index("\nother@") :])

@@ -55,7 +55,12 @@ class _Yarn(JavaScriptTool):
 
 class Classic(_Yarn):
     packages = ("yarn=1.22", NODE)
-    env = {"COREPACK_ENABLE_AUTO_PIN": "0", "YARN_DISABLE_SELF_UPDATE_CHECK": "true"}
+    env = {
+        "COREPACK_ENABLE_AUTO_PIN": "0",
+        "YARN_DISABLE_SELF_UPDATE_CHECK": "true",
+        # Else each entry of a lock from before 1.10 is looked up again and rewritten. Its address holds its hash.
+        "YARN_UNSAFE_DISABLE_INTEGRITY_MIGRATION": "true",
+    }
 
     def suits(self, version: str) -> bool:
         return version.startswith("1.")
