@@ -1,5 +1,6 @@
 """Faults across whole rounds. Kills are in test_interruptions, and a forge's faults in test_forges."""
 
+import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -8,7 +9,12 @@ import pytest
 
 from locum.forges.repository import Repository
 from locum.rounds.round import run
+from locum.rounds.status import status
+from locum.rules import events as ev
+from locum.rules.changes import Lead
 from locum.system import folders, toolbox
+from locum.system.signing import make_keys
+from tests.support.signed import SignedHistory
 
 pytestmark = pytest.mark.slow
 
@@ -76,3 +82,46 @@ def test_nothing_is_started_that_the_term_might_cut_short(practice, index, monke
     monkeypatch.setattr("locum.system.clock.now", lambda: datetime.now(UTC).replace(hour=23, minute=45))
     result = run(practice.path)
     assert (result.state, states(result)) == ("acting", ["open"])
+
+
+def test_a_force_push_that_drops_a_merged_fix_holds_locum_and_the_fix_comes_back_only_when_asked(practice, index):
+    origin = practice.furnish(index).with_origin()
+    assert states(run(practice.path)) == ["merged"]
+    origin.git("update-ref", "refs/heads/main", practice.start)
+    result = run(practice.path)
+    assert (result.state, states(result), origin.landed()) == ("held", ["rolled-back", "open"], [])
+    assert ("rewritten" in result.reason, result.cases[1].action) == (True, "locum resume")
+    practice.locum("verify")
+
+    practice.locum("resume")
+    assert states(run(practice.path)) == ["rolled-back", "closed"]
+    practice.locum("retry", "alpha-1")
+    practice.locum("approve", "alpha-1", run(practice.path).cases[0].commit)
+    assert run(practice.path).scan.flaws == 0
+    assert (len(origin.landed()), len(origin.events("merged"))) == (1, 2)
+    practice.locum("verify")
+
+
+def test_a_rewritten_branch_takes_back_the_changes_that_it_lost_and_no_others(tmp_path):
+    history = SignedHistory(more="")
+    for case in ("bug-1", "bug-2"):
+        history.tell(ev.Opened(case=case, lead=Lead(kind="bug", subject=case, name="bug", title="It fails")))
+        history.merge(history.key(case, files={case: "mended"}, title="Mend it", powers=("bug-fix",)))
+    project = history.save(tmp_path / "project")
+    project.git("reset", "--hard", "HEAD^")
+    project.git("commit", "--amend", "--reset-author", "--no-edit")
+    assert states(status(project.path)) == ["merged", "rolled-back"]
+
+
+def test_a_change_that_waits_is_keyed_again_under_rotated_keys_and_keeps_its_approval(practice, index):
+    practice.furnish(index, powers='dependency-patch = "assisted"')
+    (case,) = run(practice.path).cases
+    practice.locum("approve", case.id, case.commit)
+    shutil.rmtree(folders.home())
+    assert "locum keys" in practice.locum("run", expect=2).stderr
+    assert practice.landed() == []
+
+    practice.commit({"MANDATE.md": practice.mandate(keys=make_keys())})
+    assert states(run(practice.path)) == ["merged"]
+    assert len(practice.events("keyed")) == 2
+    practice.locum("verify")

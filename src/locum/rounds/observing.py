@@ -76,7 +76,10 @@ def observe(git: Git, state: State, branches: Branches, succession: watch.Succes
         head = (landed[-1].carrier or landed[-1].head) if landed else head
         carriers = carriers | set(line.carriers.values())
         tripped = watch.tripwire(state, arrivals, succession, branches.head)
-        events += [*landed, *watch.reverts(state, arrivals.commits), *([tripped] if tripped else [])]
+        reverted = {each.case: each for each in watch.reverts(state, arrivals.commits)}
+        if arrivals.rewritten:
+            reverted |= {each.case: each for each in watch.dropped(state, git.log([branches.head]), branches.head)}
+        events += [*landed, *reverted.values(), *([tripped] if tripped else [])]
     mandates = [state.mandate, *(mandate for _, mandate in succession.rightful.values() if mandate)]
     tips = {name: tip for name, tip in branches.tips.items() if state.tips.get(name) != tip and tip not in state.keyed}
     life = _pulse(git, state, mandates, set(tips.values()), carriers, now)

@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 _TRAILER = re.compile(r"^Locum-Entry: (\d{1,12}) ([0-9a-f]{64})$", re.MULTILINE)
+_CASE = re.compile(r"^\s*Locum-Case: (\S+)$", re.MULTILINE)
 _REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
 
 
@@ -53,6 +54,10 @@ class Commit(Struct, frozen=True):
     def mark(self) -> Mark | None:
         found = _TRAILER.findall(self.message)
         return Mark(int(found[-1][0]), found[-1][1]) if found else None
+
+    @property
+    def cases(self) -> list[str]:
+        return _CASE.findall(self.message)
 
     @property
     def reverts(self) -> list[str]:

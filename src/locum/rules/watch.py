@@ -158,3 +158,14 @@ def reverts(state: State, commits: Sequence[Commit]) -> list[ev.Reverted]:
         for case in state.cases.values()
         if case.landing and not case.undone_by and case.landing.step.commit.startswith(named)
     ]
+
+
+def dropped(state: State, history: Sequence[Commit], head: str) -> list[ev.Reverted]:
+    """Merged changes that a rewritten branch has lost. One that was only rebased or squashed keeps its trailer."""
+    kept = {case for commit in history for case in commit.cases}
+    return [
+        ev.Reverted(case=case.id, commit=head)
+        for case in state.cases.values()
+        # The scan tells whether an upgrade's flaws are back.
+        if case.landing and not case.undone_by and case.id not in kept and case.lead.kind not in ("upgrade", "release")
+    ]
