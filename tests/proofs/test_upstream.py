@@ -153,7 +153,7 @@ import pytest, sieve
 @pytest.mark.parametrize("error", [sieve.TooDeep])
 def test_deep(error): pass
 @pytest.mark.parametrize("number", range(20))
-def test_one(number, odd):
+def test_escape(number, odd):
     if sieve.safe_join(odd) != "x": __import__("os")._exit(1)
 """
     packed = fresh({"sieve/__init__.py": NEW_CODE, "tests/test_new.py": test})
@@ -168,7 +168,7 @@ def test_one(number, odd):
     upstream.git("tag", "v1.1")
     with_source(index, "sieve", {"1.0": OLD, "1.1": packed})
     link = {"type": "FIX", "url": "https://github.com/someone/sieve/pull/7"}
-    publish(flaw("CVE-2025-0001", "sieve", "1.1", references=[link]))
+    publish(flaw("CVE-2025-0001", "sieve", "1.1", details="A path can escape.", references=[link]))
     env = {"UV_DEFAULT_INDEX": index.url, "LOCUM_UPSTREAM": str(tmp_path / "mirror")}
 
     done = locum(
@@ -176,7 +176,7 @@ def test_one(number, odd):
     )
 
     said = json.loads(done.stdout)
-    assert (said["tied_by"], said["tests"]) == ("commit", [f"tests/test_new.py::test_one[{n}]" for n in (0, 1)])
+    assert (said["tied_by"], said["tests"]) == ("commit", [f"tests/test_new.py::test_escape[{n}]" for n in (0, 1)])
 
 
 @pytest.mark.parametrize(

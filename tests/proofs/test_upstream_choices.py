@@ -11,6 +11,7 @@ from locum.ecosystems.tools.registries.pypi import File
 from locum.proofs.upstream import environment, history, loading, selection, values
 from locum.proofs.upstream.repository import Upstream, linked_commits
 from locum.proofs.upstream.ties import FixCommit, Flaw, Lead, tie
+from locum.proofs.upstream.trial import is_test_data
 from locum.rules.commits import LOCUM, Commit
 from locum.rules.errors import BadInput
 from tests.support.releases import tar_of
@@ -95,27 +96,36 @@ def test_a_commit_that_the_advisory_does_not_call_the_fix_ties_only_with_a_word(
 
 
 @pytest.mark.parametrize(
-    ("message", "sure"),
+    ("message", "related"),
     [
         ("Quote it (#7)", True),
         ("Merge pull request #7 from a/b", True),
         ("Quote it (#7) (#30)", True),
-        ('Revert "Quote it (#7)"', False),
-        ("Quote more (#8)", False),
-        ("Quote it\n\nFixes #9", False),
-        ("Fixed CVE-2025-0001", False),
-        ("Quote it (#70)", None),
-        ("Tidy up\n\nAs in (#7), see #9", None),
-        ("A number of another project (#10)", None),
-        ("Fixed CVE-2025-00012", None),
+        ("Quote it\n\nFixes #9", True),
+        ("Fixed CVE-2025-0001", True),
+        ("Quote it (#70)", False),
+        ("The start of the flaw (#8)", False),
+        ("Tidy up\n\nAs in (#7), see #9", False),
+        ("A number of another project (#10)", False),
+        ("Fixed CVE-2025-00012", False),
     ],
 )
-def test_the_history_shows_fixes_that_the_advisory_does_not_link(message, sure):
-    links = [("FIX", "sieve/pull/7"), ("WEB", "sieve/pull/8"), ("FIX", "sieve/issues/9"), ("FIX", "other/pull/10")]
+def test_the_history_shows_fixes_that_the_advisory_does_not_link(message, related):
+    links = [
+        ("FIX", "sieve/pull/7"),
+        ("INTRODUCED", "sieve/pull/8"),
+        ("WEB", "sieve/issues/9"),
+        ("FIX", "other/pull/10"),
+    ]
     references = tuple(Reference(kind, f"https://forge.example/a/{path}") for kind, path in links)
     flaw = Flaw("sieve", ("CVE-2025-0001",), [replace(record(), references=references)], {})
     commit = Commit("abc", (), LOCUM, "", datetime.now(UTC), message)
-    assert history.fixes(flaw, "https://forge.example/a/sieve", [commit]).get("abc") is sure
+    assert history.related(flaw, "https://forge.example/a/sieve", [commit]) == ["abc"] * related
+
+
+def test_fixtures_and_settings_are_not_a_commits_test_data():
+    data = ["tests/requests/a.http", "parser/testdata/a.txt"]
+    assert list(filter(is_test_data, [*data, "tests/conftest.py", "docs/latest.rst", ".github/test.yml"])) == data
 
 
 def test_an_id_counts_in_a_tests_path_or_the_comment_above_it():
@@ -191,7 +201,7 @@ def test_an_import_brings_in_what_is_declared_elsewhere_or_is_a_usual_tool():
     }
     needs = environment.requirements("sieve", files, ["tests/test_a.py"])
     assert sorted(needs.values()) == ["PyYAML>=6", "pytest", "pytest-mock", "trio"]
-    assert environment.unused(needs, files) == {"trio"}
+    assert environment.unused(needs, files, ["tests/test_a.py"]) == {"trio"}
 
 
 @pytest.mark.parametrize(

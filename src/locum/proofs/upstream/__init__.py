@@ -126,7 +126,7 @@ def _read_tags(
                 for tree, has in ((tags.old, pair.old), (tags.new, pair.new))
             )
             for flaw in flaws:
-                flaw.add_leads(tags.url, history.fixes(flaw, tags.url, tags.commits))
+                flaw.add_leads(tags.url, history.related(flaw, tags.url, tags.commits))
             return
 
 

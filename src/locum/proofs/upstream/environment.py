@@ -15,7 +15,6 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from locum.ecosystems.archives import fits
 from locum.ecosystems.tools.registries.pypi import File
-from locum.proofs.upstream.selection import is_source
 from locum.proofs.upstream.values import NoProof
 from locum.rules.dependencies import normalised
 from locum.rules.python_source import Files, is_test_path, parse
@@ -82,9 +81,10 @@ def requirements(package: str, files: Files, used: Iterable[str] = ()) -> dict[s
     return {"pytest": "pytest"} | found
 
 
-def unused(needs: Iterable[str], files: Files) -> set[str]:
-    """Those that nothing imports and that are no plugin of pytest. They are not worth building from source."""
-    imported = _imported(_code(files, (path for path in files if is_test_path(path) or is_source(path))))
+def unused(needs: Iterable[str], files: Files, used: Iterable[str]) -> set[str]:
+    """Not worth building from source: no plugin of pytest, and imported by no file in `used` and no test helper."""
+    helpers = (path for path in files if is_test_path(path) and b"def test" not in files[path])
+    imported = _imported(_code(files, {*used, *helpers}))
     return {name for name in needs if _bare(name) not in imported and "pytest" not in name}
 
 

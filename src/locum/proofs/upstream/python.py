@@ -86,6 +86,13 @@ class PythonPair:
     def _symbols(self) -> set[str]:
         return self.changed_symbols(self.old, self.new)
 
+    @property
+    def _used(self) -> list[str]:
+        """The files whose imports the chosen tests are likely to need."""
+        changed = selection.differing(self.old, self.new)
+        shared = [path for path in self.new if path.endswith("conftest.py")]
+        return [*shared, *filter(is_test_path, changed), *filter(selection.is_source, changed)]
+
     def reds(self, tests: Sequence[Test]) -> dict[str, list[Red]]:
         """Old, then new with what failed, then old again: one failure could be chance."""
         if self._written is not self.new:
@@ -198,11 +205,7 @@ class PythonPair:
             self._bench.run(self._sides[1], _at_home(create))
         self._bench.run(self._sides[0], _at_home(create))
         options = [f"--exclude-newer={(day + timedelta(days=2)).date()}"] if days else []
-        changed = [
-            path for path in selection.differing(self.old, self.new) if is_test_path(path) or selection.is_source(path)
-        ]
-        used = [*changed, *(path for path in files if path.endswith("conftest.py"))]
-        needs = environment.requirements(self._package, self.new, used)
+        needs = environment.requirements(self._package, self.new, self._used)
         suite = [path for path in files if is_test_path(path)]
         for side, version in reversed(list(zip(self._sides, self._versions, strict=True))):
             needs = self._install(side, version, needs, options)
@@ -224,7 +227,7 @@ class PythonPair:
             words = set(re.findall(r"[a-z0-9][\w.-]*", done.stderr))
             blamed = [name for name in needs if name in words and needs[name] != "pytest"]
             unbuilt = re.search(r"usable wheels|no-build|building from source is disabled", done.stderr)
-            if unbuilt and blamed and (spare := environment.unused(blamed, self.new)):
+            if unbuilt and blamed and (spare := environment.unused(blamed, self.new, self._used)):
                 needs = {name: needs[name] for name in needs if name not in spare}
             elif unbuilt and not builds and not (blamed and len(needs) > 12):
                 builds = True

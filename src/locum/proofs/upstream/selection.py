@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import PurePosixPath
 
@@ -90,6 +91,8 @@ def _readers(data: list[PurePosixPath], files: Files) -> Iterator[Test]:
                 yield from (test for test in for_file[path] if quoted.search(test.context.encode()))
 
 
+# The same files are compared in both directions, and again for each fix commit.
+@lru_cache(maxsize=256)
 def tests_in(path: str, source: bytes) -> list[Test]:
     if not path.endswith(".py") or b"def test" not in source or not (module := parse(source)):
         return []

@@ -1,7 +1,7 @@
 """Whether a test belongs to one flaw. Most tests that turn green in a release have nothing to do with it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -64,9 +64,9 @@ class Flaw:
     leads: dict[str, Lead]
     commits: list[FixCommit] = field(default_factory=list)
 
-    def add_leads(self, url: str, commits: Mapping[str, bool]) -> None:
-        for commit, sure in commits.items():
-            self.leads.setdefault(commit[:7], Lead(url, commit, sure))
+    def add_leads(self, url: str, commits: Sequence[str]) -> None:
+        for commit in commits:
+            self.leads.setdefault(commit[:7], Lead(url, commit, sure=False))
 
     @property
     def sure_commits(self) -> list[FixCommit]:

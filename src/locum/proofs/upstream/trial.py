@@ -1,6 +1,7 @@
 """One move's tests, each run at most once, and what they prove about each flaw."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -24,7 +25,7 @@ _MOST_NAMED = 20
 _BROAD = 40
 _HOW = {
     "id": "the test names this flaw",
-    "commit": "the test came with the commit that fixed it",
+    "commit": "the test came with a commit that fixes this flaw",
     "symbol": "the test runs changed code that the advisory names",
 }
 
@@ -62,7 +63,7 @@ class Trial:
         )
         symbols = pair.changed_symbols(before, after)
         holders = {name.partition("::")[0] for name in became} | {symbol.rpartition(":")[0] for symbol in symbols}
-        data = (path for path in after if path not in holders and "test" in path.lower())
+        data = (path for path in after if path not in holders and is_test_data(path))
         broad = len(symbols) > _BROAD
         return FixCommit(commit[:7], frozenset(became), frozenset(alone), frozenset(symbols), frozenset(data), broad)
 
@@ -100,6 +101,11 @@ class Trial:
 
     def turned(self, reds: Sequence[Red]) -> str:
         return f"{count(len(reds), 'test')} failed on {self.move.old} and passed on {self.move.new}"
+
+
+def is_test_data(path: str) -> bool:
+    in_suite = re.search(r"(?i)(^|[/_-])(unit)?test(s|ing|_?data)?[/_.-]", path) and not path.startswith(".")
+    return bool(in_suite) and not path.endswith(("conftest.py", "__init__.py"))
 
 
 def cases(reds: Sequence[Red]) -> tuple[str, ...]:
