@@ -252,12 +252,12 @@ def test_a_tools_complaint_is_found_above_its_traceback():
 
 
 @on(Yarn)
-def test_the_other_entries_of_a_lock_from_before_integrity_lines_stay_as_they_are(project):
-    for name in ("lib", "other"):
-        project.publish(name, "1.0.0")
-    project.lock({"lib": "1.0.0", "other": "1.0.0"})
+def test_a_package_for_another_platform_moves_and_the_rest_of_a_lock_without_integrity_lines_stays(project):
+    project.publish("lib", "1.0.0", os=["darwin"])
+    project.publish("other", "1.0.0", optionalDependencies={"lib": "^1.0.0"})
+    project.lock({"other": "1.0.0"})
     old = re.sub(r"  integrity .*\n", "", (project.repository.path / "yarn.lock").read_text())
     project.repository.write({"yarn.lock": old})
-    project.publish("lib", "1.0.1")
+    project.publish("lib", "1.0.1", os=["darwin"])
     project.flaw("lib", "1.0.1")
     assert project.read(project.author("lib"), "yarn.lock").decode().endswith(old[old.index("\nother@") :])

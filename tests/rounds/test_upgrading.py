@@ -196,3 +196,12 @@ def test_a_part_that_cannot_reach_its_host_is_tried_once_and_holds_up_no_other(p
     assert practice.landed() == ["Upgrade zeta from 1.0.0 to 1.0.1"]
     assert "Upgrading alpha" not in told.stderr
     assert "Upgrading zeta" in told.stderr
+
+
+def test_a_stale_lock_is_found_out_once(practice, index):
+    practice.furnish(index, ["alpha", "beta"])
+    index.release("gamma", "1.0.0")
+    manifest = (practice.path / "pyproject.toml").read_text()
+    practice.commit({"pyproject.toml": manifest.replace('"beta"', '"beta", "gamma"')})
+    told = practice.locum("try", expect=1)
+    assert (told.stdout.count("stale-lock"), told.stderr.count("Upgrading")) == (1, 1)

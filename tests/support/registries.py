@@ -17,9 +17,10 @@ class NpmRegistry(Server):
         self.url = f"http://{self.endpoint}"
         self._documents = {}
 
-    def release(self, name, version, *, code="", requires=None, days_old=30, yanked=False, scripts=None):
+    def release(self, name, version, *, code="", requires=None, days_old=30, yanked=False, scripts=None, **more):
         """`requires` maps names to ranges. The nearest thing to a yank that npm has is a deprecation."""
         manifest = {"name": name, "version": version, "dependencies": requires or {}, "scripts": scripts or {}}
+        manifest |= more
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz") as archive:
             for path, text in {"package.json": json.dumps(manifest), "index.js": code}.items():

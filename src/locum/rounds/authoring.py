@@ -29,7 +29,7 @@ def draft_for(
     if case.lead.kind == "upgrade":
         findings = scan_commit(shop.git, parent, bench.advisories, shop.mandate.deployment).findings
         lead = next((lead for lead in upgrade.find(findings) if lead.subject == case.lead.subject), None)
-        return upgrade.author(shop, bench.advisories, lead, parent) if lead else None
+        return bench.upgrade(lead, parent) if lead else None
     if case.lead.kind == "release":
         from locum.release import publish
 

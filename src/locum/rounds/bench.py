@@ -9,10 +9,12 @@ from locum.advisories import Advisories
 from locum.ecosystems import tools
 from locum.gates import dependencies, key1
 from locum.gates.suite import Suites
+from locum.lanes import upgrade
 from locum.rules import credit
 from locum.rules.changes import Change, Check, Draft, Lead, Revert, Step, require
 from locum.rules.commits import Mark
 from locum.rules.community import Origin
+from locum.rules.errors import Refusal
 from locum.rules.quiet import quiet
 from locum.rules.text import one_line
 from locum.system.workshop import Workshop
@@ -49,9 +51,22 @@ class Bench:
     digest: str = ""
     mark: Mark | None = None
     suites: Suites = field(init=False)
+    _stale: dict[tuple[str, str], Refusal] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         self.suites = Suites(self.shop)
+
+    def upgrade(self, lead: Lead, base: str) -> Draft:
+        """A lock that is stale for one package is so for all, and finding that out can take minutes."""
+        key = lead.flaws[0].file, base
+        if key in self._stale:
+            raise self._stale[key]
+        try:
+            return upgrade.author(self.shop, self.advisories, lead, base)
+        except Refusal as refusal:
+            if refusal.clause == "stale-lock":
+                self._stale[key] = refusal
+            raise
 
     def commit(self, case: str, draft: Draft, claim: key1.Claim, parent: str, origin: Origin | None = None) -> Piece:
         """Raises Refusal if the diff is out of scope."""

@@ -1,6 +1,5 @@
 """An upgrade through the checks of both keys, with nothing signed, recorded or merged."""
 
-from locum.lanes import upgrade
 from locum.rounds import witnessing
 from locum.rounds.bench import Bench
 from locum.rules.changes import Check, Lead, Step
@@ -10,7 +9,7 @@ from locum.system import progress
 def rehearse(bench: Bench, lead: Lead, base: str) -> tuple[Step, tuple[Check, ...]]:
     """Raises Refusal or NotYet if no change can be made."""
     with progress.step(lead.title):
-        draft = upgrade.author(bench.shop, bench.advisories, lead, base)
+        draft = bench.upgrade(lead, base)
     change = bench.gate([bench.commit(lead.name, draft, "upgrade", base)])
     step = change.steps[0]
     if change.passed and step.recipe:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from locum.advisories import Advisories
-from locum.ecosystems import locks
+from locum.ecosystems import locks, tools
 from locum.exposure.scan import Scan, scan_commit
 from locum.forges.repository import Repository
 from locum.lanes import upgrade
@@ -87,7 +87,8 @@ def _first_of(bench: Bench, leads: list[Lead], trial: Trial) -> Trial:
         try:
             gated = _gate(bench, lead, trial)
         except (Refusal, NotYet) as refusal:
-            trial.passed_over.append(Obstacle(lead.title, refusal.clause, refusal.message))
+            if all(one.reason != refusal.message for one in trial.passed_over):
+                trial.passed_over.append(Obstacle(lead.title, refusal.clause, refusal.message))
             continue
         except Outage as outage:
             if not elsewhere:
@@ -104,6 +105,8 @@ def _first_of(bench: Bench, leads: list[Lead], trial: Trial) -> Trial:
 
 
 def _gate(bench: Bench, lead: Lead, trial: Trial) -> Trial:
+    # The cache is empty, and what the locking tool fetches for itself is thrown away.
+    tools.warm(bench.shop, trial.commit, [bench.shop.mandate.around(lead.flaws[0].file)])
     step, checks = rehearse(bench, lead, trial.commit)
     patch = bench.shop.git.patch(trial.commit, step.commit)
     return replace(

@@ -69,7 +69,9 @@ class Classic(_Yarn):
         # Left alone, it would write its own mirror's address into a lock that names another.
         sources = {package.source for package in folder.locked.packages}
         registry = [f"--registry={source}" for source in sources if len(sources) == 1 and source]
-        return ["yarn", "install", "--ignore-scripts", "--ignore-engines", "--non-interactive", *registry]
+        # A package for another platform is no longer optional while a resolution names it.
+        ignored = ("--ignore-scripts", "--ignore-engines", "--ignore-platform")
+        return ["yarn", "install", *ignored, "--non-interactive", *registry]
 
     def force(self, bench: Bench, edits: dict[str, str], strays: list[_Stray]) -> dict[str, str]:
         """With `resolutions`. They do not apply to the project's own needs, so those move into a stand-in."""
