@@ -245,10 +245,12 @@ def test_a_file_that_an_older_tool_sorted_differently_is_still_a_pure_upgrade(pr
     assert project.judge(project.author("lib")).files == (project.lock_file,)
 
 
-def test_a_tools_complaint_is_found_above_its_traceback():
+def test_a_tools_complaint_is_found_among_its_chatter_and_tracebacks():
     frames = '  File "resolver.py", line 1, in resolve\n    raise error from e\n' * 200
-    said = f"ERROR: Cannot install lib==1.0.0 and lib==1.0.1\nTraceback (most recent call last):\n{frames}Impossible\n"
-    assert _complaint(Finished(1, "", said, 0)) == "ERROR: Cannot install lib==1.0.0 and lib==1.0.1 Impossible"
+    said = f"ERROR: Cannot install lib==1.0.0\nTraceback (most recent call last):\n{frames}Impossible\n"
+    assert _complaint(Finished(1, "", said, 0)) == "ERROR: Cannot install lib==1.0.0 Impossible"
+    said = "A section is deprecated.\n\nBecause app needs lib (^1), version solving failed.\n"
+    assert _complaint(Finished(1, "Resolving dependencies...", said, 0)).startswith("Because app needs lib (^1)")
 
 
 @on(Yarn)

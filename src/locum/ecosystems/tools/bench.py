@@ -113,7 +113,7 @@ class Bench:
 def _complaint(done: Finished) -> str:
     # pip-compile says what is wrong, and then buries it under tracebacks.
     text = re.sub(r"(?m)^Traceback .*\n(?:[ \t].*\n)*", "", done.tail(100_000))[-4000:]
-    start = re.search(r"^.{0,12}\b(error|ERR_)", text, re.MULTILINE | re.IGNORECASE)
+    start = re.search(r"^(.{0,12}\b(error|ERR_)|Because |The current project's)", text, re.MULTILINE | re.IGNORECASE)
     return one_line(text[start.start() :] if start else text[-700:], 700)
 
 
