@@ -84,6 +84,8 @@ def test_a_commit_that_does_more_than_this_fix_ties_only_with_a_word():
     sibling = a_flaw("Wrong colours", narrow, name="CVE-2025-0002")
     assert tied(a_flaw("Slow brackets", narrow), "test_colours") == "commit"
     assert not tied(a_flaw("Slow brackets", broad), "test_colours")
+    assert not tied(a_flaw("Slow brackets", broad), "test_brackets", ("a.py:urlize",))
+    assert tied(a_flaw("Slow brackets in urlize()", broad), "test_brackets", ("a.py:urlize",)) == "commit"
     assert not tied(a_flaw("Slow brackets", narrow), "test_colours", others=[sibling])
     assert tied(a_flaw("Slow brackets", narrow), "test_brackets", others=[sibling]) == "commit"
     assert not tied(a_flaw("Slow brackets", narrow), "test_brackets", others=[sibling], text="# CVE-2025-0002")

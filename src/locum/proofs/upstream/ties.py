@@ -113,7 +113,9 @@ def tie(flaw: Flaw, others: Sequence[Flaw], test: Test, red: Red, *, cited: bool
         if test.name in commit.tests and _covers(commit, test, red):
             only_this = commit in flaw.sure_commits and not commit.broad
             only_this &= not any(commit.id in other.leads for other in others)
-            if speaks or (only_this and (test.name in commit.alone or commit.data)):
+            # Among the many tests of a rewrite, some share a word with the advisory by chance.
+            fits = speaks and (not commit.broad or any(map(flaw.names, red.calls)))
+            if fits or (only_this and (test.name in commit.alone or commit.data)):
                 return "commit"
     # Where the fix is in view, a test that it did not touch came with some other change.
     if any(commit.tests for commit in flaw.sure_commits):
