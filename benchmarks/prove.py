@@ -1,6 +1,7 @@
 """How often `locum prove` finds a proof, and whether it is the right one.
 
     python -m benchmarks.prove labelled    the sampled cases of ../shared/cases/proof-cases.json
+    python -m benchmarks.prove picked      its other cases, picked for one application
     python -m benchmarks.prove tuned       20 further advisories, drawn by a seeded rule, that have shaped the code
     python -m benchmarks.prove unseen      20 more by the same rule, that have not
     python -m benchmarks.prove unseen --list
@@ -41,8 +42,11 @@ def labelled():
 
 
 def sampled():
-    """The others were picked for one application, and the advisory data has no record of most of them."""
     return [case for case in labelled() if case["set"] != "linkding"]
+
+
+def picked():
+    return [case for case in labelled() if case["set"] == "linkding"]
 
 
 def tuned():
@@ -112,7 +116,7 @@ def agrees(case, result):
 
 
 def main(corpus, *words):
-    cases = {"labelled": sampled, "tuned": tuned, "unseen": unseen}[corpus]()
+    cases = {"labelled": sampled, "picked": picked, "tuned": tuned, "unseen": unseen}[corpus]()
     if "--list" in words:
         print(*cases, sep="\n")
         return
