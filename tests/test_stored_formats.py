@@ -48,7 +48,10 @@ def test_a_repository_with_its_ledger_and_key(repository, tmp_path):
     assert (verified.ok, verified.entries, verified.landed) == (True, 66, 8)
     assert {case.id: case.state for case in status.status(repository.path).cases} == {
         **dict.fromkeys(("jinja2-1", "idna-1", "certifi-1", "urllib3-1", "h11-1", "bug-1", "request-1"), "live"),
-        "pyjwt-1": "rolled-back", "waitress-1": "parked", "six-1": "closed", "flask-1": "waiting",
+        "pyjwt-1": "rolled-back",
+        "waitress-1": "parked",
+        "six-1": "closed",
+        "flask-1": "waiting",
     }
     assert "waitress" in Path(logbook.publish(repository.path, tmp_path / "site").index).read_text()
 
