@@ -196,3 +196,10 @@ def test_the_address_that_was_checked_is_the_one_connected_to(checkout, operator
     with outside_server() as server:
         done = python(checkout, ASK, f"GET http://fickle.example:{server.server_port}/ HTTP/1.1", network=True)
     assert (done.stdout, answers) == ("200\n", ["127.0.0.2"])
+
+
+def test_a_name_is_resolved_once_for_many_connections_and_a_failure_is_not_kept(monkeypatch):
+    answers = [[], ["203.0.113.7"]]
+    monkeypatch.setattr(proxy, "_resolve", lambda _: answers.pop(0))
+    door, target = proxy.Proxy(()), proxy.Endpoint("registry.example", 443)
+    assert [door.admitted(target) for _ in range(3)] == [[], ["203.0.113.7"], ["203.0.113.7"]]

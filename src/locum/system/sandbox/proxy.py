@@ -3,6 +3,8 @@
 import base64
 import re
 import socket
+import threading
+import time
 from collections.abc import Collection
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies_environment, proxy_bypass
@@ -14,6 +16,7 @@ from locum.system.sandbox.addresses import Address, Endpoint, endpoint_of, is_of
 
 _MAX_HEAD = 1 << 16
 _PATIENCE = 15
+_ANSWERS_LAST = 30
 _REQUEST = re.compile(r"([A-Z]+) ([!-~]+) (HTTP/1\.[01])")
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+:[^\r\n\0]*", re.ASCII)
 _FOR_THIS_HOP = ("connection:", "keep-alive:", "proxy-")
@@ -29,14 +32,25 @@ class Proxy:
     def __init__(self, listed: Collection[Endpoint]) -> None:
         self._listed = listed
         self._parents = getproxies_environment()
+        self._answers: dict[Endpoint, tuple[float, list[str]]] = {}
+        self._asking: dict[Endpoint, threading.Lock] = {}
         self.blocked: set[Endpoint] = set()
         self.unreachable: set[Endpoint] = set()
 
     def admitted(self, target: Endpoint) -> list[str] | None:
         """Its addresses, or None if it is closed to a sandbox."""
-        addresses, own = _resolve(target), _own_addresses()
+        addresses, own = self._addresses(target), _own_addresses()
         closed = target not in self._listed and any(is_off_limits(address, own) for address in addresses)
         return None if closed else addresses
+
+    def _addresses(self, target: Endpoint) -> list[str]:
+        """Some tools connect anew for each package, and a resolver stalls for seconds on such a flood of questions."""
+        with self._asking.setdefault(target, threading.Lock()):
+            until, addresses = self._answers.get(target, (0, []))
+            if not addresses or time.monotonic() > until:
+                addresses = _resolve(target)
+                self._answers[target] = time.monotonic() + _ANSWERS_LAST, addresses
+            return addresses
 
     def forward(self, target: Endpoint, client: socket.socket) -> None:
         """Plain TCP to a listed endpoint."""
