@@ -110,6 +110,7 @@ jobs:
         (PYTEST | {"pyproject.toml": '[project]\nrequires-python = ">=3.11.2"'}, ()),
         (GO | {".tool-versions": "nodejs 18.1\ngolang 1.22.3\n"}, ("go-nocgo=1.22",)),
         (GO | {"go.mod": "go 1.24.0\n", "Dockerfile": "FROM golang:1.21"}, ("go-nocgo=1.24",)),
+        ({"package.json": '{"packageManager": "pnpm@9.1.0"}', "pnpm-lock.yaml": ""}, ("nodejs=22", "pnpm=10")),
         (package(test="jest") | {".nvmrc": "lts/*", ".travis.yml": 'node_js:\n  - "18"\n'}, ("nodejs=18",)),
     ],
 )

@@ -58,7 +58,9 @@ def _manager(tree: Tree, manifest: dict[str, Any]) -> tuple[str, str, tuple[str,
     if manager == "pnpm":
         stated = numbers(version) if name == manager else []
         by_lock = [_PNPM_BY_LOCK.get(found[0], 10) for found in numbers(tree.text("pnpm-lock.yaml")[:40])]
-        return manager, "pnpm install --frozen-lockfile", (f"pnpm={stated[0][0] if stated else (*by_lock, 10)[0]}",)
+        series = stated[0][0] if stated else (*by_lock, 10)[0]
+        # pnpm 10 runs wherever 9 does, and hands over to the very release that the manifest names.
+        return manager, "pnpm install --frozen-lockfile", (f"pnpm={10 if series == 9 else series}",)
     if manager == "yarn":
         if "\n__metadata:" in f"\n{tree.text('yarn.lock')}":
             return manager, "yarn install --immutable", ("yarn=4",)
