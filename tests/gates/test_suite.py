@@ -120,3 +120,4 @@ def test_a_pass_says_when_the_changed_lock_may_not_have_been_installed(repositor
     used, unused = (commit(repository, {f"requirements/{name}.txt": "lib==2"}) for name in ("tests", "docs"))
     assert "no `setup` names" not in gate.check(base, used)[0].reason
     assert "no `setup` names requirements/docs.txt" in gate.check(used, unused)[0].reason
+    assert (gate.untested(base, used), gate.untested(used, unused)) == ([], ["requirements/docs.txt"])

@@ -1,7 +1,7 @@
 """The project's own suite, compared test by test with the base's."""
 
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Lock
@@ -42,16 +42,21 @@ class Suites:
     def check(self, base: str, head: str) -> list[Check]:
         parts = self.affected(base, head)
         checks = [self.check_part(part, base, head) for part in parts]
-        changed = (change.path for change in self.shop.git.diff(base, head) if locks.is_lock(change.path))
-        if unused := [lock for lock in changed if not any(locks.is_installed_by(one, lock) for one in parts.values())]:
+        if unused := self._unused_locks(base, head, parts.values()):
             doubt = f"; no `setup` names {one_line(some(unused, 2))}, so this may say nothing of it"
             return [replace(check, reason=check.reason + doubt) if check.passed else check for check in checks]
         return checks
 
     def untested(self, base: str, head: str) -> list[str]:
-        """The affected parts that have no tests, except those for which the mandate waives that."""
+        """Affected parts with no tests and changed locks that no part installs, unless the mandate waives that."""
         parts = self.affected(base, head)
-        return [name for name, project in parts.items() if not project.test and not project.trust_untested]
+        bare = {name: project for name, project in parts.items() if not project.test}
+        bare |= {lock: self.shop.mandate.around(lock) for lock in self._unused_locks(base, head, parts.values())}
+        return [name for name, project in bare.items() if not project.trust_untested]
+
+    def _unused_locks(self, base: str, head: str, parts: Collection[Project]) -> list[str]:
+        changed = (change.path for change in self.shop.git.diff(base, head) if locks.is_lock(change.path))
+        return [lock for lock in changed if not any(locks.is_installed_by(part, lock) for part in parts)]
 
     def affected(self, base: str, head: str) -> dict[str, Project]:
         """Parts that hold a changed file, and parts that point to those. A file outside them all may affect any."""

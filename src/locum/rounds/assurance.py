@@ -16,7 +16,7 @@ def assessed(bench: Bench, parent: str, step: Step, meter: Meter) -> Step:
     if not mandate.release or not step.powers:
         return step
     if untested := bench.suites.untested(parent, step.commit):
-        return replace(step, cap=f"{some(untested)} has no tests")
+        return replace(step, cap=f"no test covers {some(untested)}")
     if (
         mandate.autonomy == "granted"
         or not step.fixes
