@@ -291,6 +291,7 @@ def test_reports_become_cases_but_a_confidential_one_stays_on_the_forge(surgery,
     project = surgery(more=AUTHOR)
     hosted.open_issue("The secret door", "Send a NUL in the password and you are in.", confidential=True)
     report = hosted.open_issue("Saving loses the last line", "Write two lines, save, reopen: only one is there.")
+    hosted.next_second()
     assert [(case.title, case.state) for case in project.round().cases] == [("Saving loses the last line", "parked")]
     assert project.shown(report).body.startswith("Write two lines")
     assert len(project.notes(report)) == 1

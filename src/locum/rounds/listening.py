@@ -31,7 +31,8 @@ def read(host: Host, state: State, now: datetime, note: Note) -> forge.Feed | No
     for person in sorted(mandate.logins - board.ids.keys()):
         account = host.account(person[1:])
         note([forge.Identified(login=person, id=account.id if account else forge.NOBODY)])
-    feed = host.feed(board.cursor, now - duration(mandate.silence))
+    # However short the silence, a hold or a report from just before the first round counts.
+    feed = host.feed(board.cursor, now - max(duration(mandate.silence), timedelta(days=1)))
     # A clock that has jumped ahead would make up a silence.
     if abs((theirs := host.now()) - now) > timedelta(hours=12):
         raise Outage(
