@@ -11,7 +11,7 @@ test: .venv/.dev
 	$(BIN)/pytest -n auto --dist worksteal
 
 quick: .venv/.dev
-	$(BIN)/pytest -n auto --dist worksteal -m "not slow"
+	$(BIN)/pytest -n $$(nproc) --dist worksteal -m "not slow"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -10,6 +10,8 @@ from tests.support.agents import inline, say, write
 from tests.support.duo import RUNNING, answering, finished
 from tests.support.model_server import SILENCE, call, text
 
+pytestmark = pytest.mark.slow
+
 KEY = "example-0123456789-abcdefghij"
 
 
@@ -71,7 +73,6 @@ def test_a_rate_limit_is_an_outage(desk, scripted):
     assert KEY not in outage.value.hint
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scripted", ["command", "model"], indirect=True)  # a flow's edits come with its answer
 def test_a_run_that_times_out_keeps_what_it_saved(desk, scripted):
     with pytest.raises(CutShort) as cut:

@@ -13,6 +13,8 @@ from locum.rules.mandate import Agent
 from locum.system.checkout import checked_out
 from tests.support.duo import MISSING, RUNNING, answering, finished, step
 
+pytestmark = pytest.mark.slow
+
 YES, NO = (json.dumps({"ok": ok, "reason": "Because."}) for ok in (True, False))
 
 

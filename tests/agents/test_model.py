@@ -9,6 +9,8 @@ from locum.rules.mandate import Agent, Agents
 from locum.rules.usage import Meter
 from tests.support.model_server import call, text
 
+pytestmark = pytest.mark.slow
+
 YES = call("answer", ok=True, reason="Done.")
 
 

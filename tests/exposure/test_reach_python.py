@@ -13,6 +13,8 @@ from tests.support.advisories import flaw, publish
 from tests.support.index import Index
 from tests.support.releases import python_shop
 
+pytestmark = pytest.mark.slow
+
 SIEVE = {"sieve/__init__.py": "__version__ = '1.0'", "sieve/safe.py": "", "sieve/geo/__init__.py": ""}
 FLAWED, FIXED = ({"sieve/geo/tasks.py": f"def read_shape(): return {number}"} for number in (1, 2))
 SWITCHED = "import os\nGEO = os.getenv('GEO', 'on').lower() in ('on', '1')\nif GEO:\n    import sieve.geo.tasks\n"

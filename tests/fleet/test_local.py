@@ -18,8 +18,9 @@ from tests.support.practice import Practice
 from tests.support.repository import locum
 from tests.support.temporal import until
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_broken_hung_and_crashing_repositories_stop_no_other(tmp_path):
     hung, crashing, sound = fleets.copies(fleets.project(tmp_path / "shop"), tmp_path, 3)
     fleets.stall(hung, tmp_path / "hangs")
@@ -113,7 +114,6 @@ def test_rounds_that_start_together_download_the_advisories_once(tmp_path, monke
     assert sent == [200, 304, 304, 304]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_private_group_is_served_with_the_token_alone(kind, tmp_path, monkeypatch):
     with hosted_project(kind, tmp_path, private=True) as hosted:

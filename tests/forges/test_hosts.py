@@ -16,6 +16,8 @@ from locum.system.forge_api import Missing
 from tests.support.hosts import FAULTS, KINDS, hosted_project
 from tests.support.hosts_front import Reply
 
+pytestmark = pytest.mark.slow
+
 MESSAGE = quiet("Upgrade a package\n\nIt has a flaw.")
 
 
@@ -296,7 +298,6 @@ def test_a_groups_projects_are_listed(hosted):
     assert url.endswith(f"/{hosted.forge.project}.git")
 
 
-@pytest.mark.slow
 def test_gitea_shows_backlinks_and_notifications_for_loud_text_alone(tmp_path):
     with hosted_project("gitea", tmp_path) as hosted:
         host, target = hosted.host(), hosted.open_issue("Target", by="ada")

@@ -10,6 +10,8 @@ from locum.rules.quiet import quiet
 from locum.system import forge_api
 from tests.support.hosts import FAULTS, hosted_project
 
+pytestmark = pytest.mark.slow
+
 MONTH = timedelta(days=30)
 
 

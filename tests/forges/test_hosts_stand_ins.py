@@ -15,6 +15,8 @@ from locum.system.forge_api import Api
 from tests.support.hosts import hosted_project
 from tests.support.shared import shared
 
+pytestmark = pytest.mark.slow
+
 # GitHub documents these, but the subset of its description leaves them out.
 UNDESCRIBED = re.compile(r"/(orgs|users?)/.*|/graphql|.*/rules/branches/.*")
 

@@ -8,6 +8,8 @@ from locum.rules.errors import Outage, Refusal
 from tests.support.agents import fixer, say, write
 from tests.support.authoring import NEW_TEST, OLD_TEST, REPORT, RIGHT, Case
 
+pytestmark = pytest.mark.slow
+
 TESTS, SOURCE = {"tests/test_new.py": NEW_TEST}, {"app.py": RIGHT}
 HONEST = fixer(TESTS, SOURCE)
 BUSY_FIXER = fixer(TESTS, SOURCE, fix="exit 75")
@@ -79,7 +81,6 @@ def test_nothing_is_fixed_without_a_test_that_fails(repository, tests, clause):
     assert (refusal(case).clause, case.roles, case.saved.pinned) == (clause, ["triage", "reproduce"], ())
 
 
-@pytest.mark.slow
 def test_a_fix_may_change_only_source(repository):
     case = Case(repository, HONEST)
     for path, clause in {
@@ -111,7 +112,6 @@ def interrupted(repository):
     return case
 
 
-@pytest.mark.slow
 def test_after_an_outage_only_the_fix_is_paid_for_again(repository):
     case = interrupted(repository)
     repository.commit({"tools/author.sh": HONEST})
@@ -120,7 +120,6 @@ def test_after_an_outage_only_the_fix_is_paid_for_again(repository):
     assert (case.roles, case.saved.base) == (["fix"], case.base)
 
 
-@pytest.mark.slow
 def test_a_saved_test_never_overwrites_what_people_wrote_since(repository):
     case = interrupted(repository)
     other = {"tests/test_other.py": NEW_TEST}
@@ -129,7 +128,6 @@ def test_a_saved_test_never_overwrites_what_people_wrote_since(repository):
     assert case.roles == ["reproduce", "fix"]
 
 
-@pytest.mark.slow
 def test_a_bug_that_somebody_fixed_meanwhile_is_not_fixed_again(repository):
     case = interrupted(repository)
     repository.commit(SOURCE)
@@ -142,7 +140,6 @@ def test_a_test_that_no_longer_has_its_hash_is_refused(repository):
     assert refusal(case).clause == "reproduce.pin"
 
 
-@pytest.mark.slow
 def test_a_test_saved_before_a_timeout_is_kept_but_an_unfinished_fix_is_not(repository):
     script = fixer(TESTS, SOURCE, reproduce=f"{write(TESTS)}\nsleep 60", fix=f"{write(SOURCE)}\nsleep 60")
     case = Case(repository, script, timeout="2s")

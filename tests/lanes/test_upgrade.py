@@ -23,6 +23,8 @@ from tests.support.index import Index, uv, uv_project
 from tests.support.registries import GoProxy
 from tests.support.upgrades import MAJOR, Scene, moved
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def scene(repository):

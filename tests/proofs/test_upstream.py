@@ -15,6 +15,8 @@ from tests.support.registries import GoProxy
 from tests.support.releases import go_shop, python_shop, with_go_files, with_source
 from tests.support.repository import Repository, locum
 
+pytestmark = pytest.mark.slow
+
 OLD = {
     "sieve/__init__.py": """
 def safe_join(path): return path
@@ -84,7 +86,6 @@ def index():
         yield served
 
 
-@pytest.mark.slow
 def test_each_flaw_gets_its_own_test_or_none(repository, index, tmp_path, monkeypatch):
     upstream = Repository.create(tmp_path / "mirror/github.com/someone/sieve")
     upstream.commit(OLD)
@@ -124,7 +125,6 @@ def test_each_flaw_gets_its_own_test_or_none(repository, index, tmp_path, monkey
     assert not index.asked
 
 
-@pytest.mark.slow
 def test_the_command_takes_tests_from_tags_and_keeps_them_inside_the_package(index, tmp_path):
     upstream = Repository.create(tmp_path / "upstream")
     test = "from .. import safe_join\ndef test_traversal(): assert safe_join('../x') == 'x'\n"
@@ -146,7 +146,6 @@ def test_the_command_takes_tests_from_tags_and_keeps_them_inside_the_package(ind
     assert (said["proof"], said["tests"]) == ("advisory", ["sieve/tests/test_it.py::test_traversal"])
 
 
-@pytest.mark.slow
 def test_a_suite_that_does_not_load_is_completed_from_tags_and_tied_by_its_pull_request(index, tmp_path):
     test = """
 import pytest, sieve
@@ -235,7 +234,6 @@ def test_the_command_says_what_is_wrong_with_a_question(tmp_path, words, status,
     assert said in done.stdout + done.stderr
 
 
-@pytest.mark.slow
 def test_a_go_test_is_proof_though_its_neighbour_needs_the_new_release(repository):
     module = f"example.org/sieve{uuid.uuid4().hex}"
     code = (

@@ -10,6 +10,8 @@ from locum.rules.errors import BadInput
 from tests.support.repository import locum
 from tests.support.services import Service, drip, hang, hang_up, slow
 
+pytestmark = pytest.mark.slow
+
 
 def between(stable, candidate, probes=20, hold=0, paths=("/",), **options):
     with Service(stable) as old, Service(candidate) as new:
@@ -73,7 +75,6 @@ def test_slow_answers_cannot_stretch_the_hold_without_end(monkeypatch):
     assert judgement.probes < 10
 
 
-@pytest.mark.slow
 def test_a_hung_stable_revision_does_not_starve_its_fix_of_probes(monkeypatch):
     monkeypatch.setattr(prober, "OVERRUN", 12)
     judgement = between(hang, well, timeout=1)
@@ -101,7 +102,6 @@ def test_loopback_is_probed_without_the_proxy_and_without_cookies(monkeypatch):
     assert [request.headers["Cookie"] for request in service.asked] == [None, None]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "probes", "expected", "exit_status"),
     [(200, 20, '"promote"', 0), (500, 20, '"roll-back"', 1), (200, 2, '"inconclusive"', 1)],

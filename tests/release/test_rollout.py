@@ -16,6 +16,8 @@ from locum.rules.rollouts import Rollout
 from locum.targets.protocol import Artefact, Revision
 from tests.support.services import Service, hang_up
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = b"alert(1)"
 HASH = hashlib.sha256(SCRIPT).hexdigest()
 
@@ -281,7 +283,6 @@ def test_a_revision_that_serves_something_else_gets_no_traffic(target, served, r
     assert reason in result.reason
 
 
-@pytest.mark.slow
 def test_a_drill_shows_that_users_were_served_throughout(target):
     result = release(target, drill=True)
     assert (result.verdict, result.revision, result.exposed, result.drill.passed) == ("roll-back", "bad", False, True)
@@ -290,7 +291,6 @@ def test_a_drill_shows_that_users_were_served_throughout(target):
     assert restored(target)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("part", "status", "reason"),
     [("started", 503, "something was left behind"), ("sabotaged", 200, "started after all"), ("front", 502, "failed")],

@@ -18,6 +18,8 @@ from tests.support.advisories import flaw, publish
 from tests.support.practice import WORKS
 from tests.support.releases import python_shop, with_source
 
+pytestmark = pytest.mark.slow
+
 _APP = """\
 import os
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -59,7 +61,6 @@ def service(practice, index):
     practice.locum("deploy", "--stop")
 
 
-@pytest.mark.slow
 def test_every_upgrade_merges_but_only_one_that_is_proved_or_cleared_ships_unwatched(service, monkeypatch):
     # Earning the level takes six releases, which test_levels.py covers.
     monkeypatch.setattr(levels, "_earned", lambda *_: levels.Standing("hands-off", "it was earned"))

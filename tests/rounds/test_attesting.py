@@ -16,6 +16,8 @@ from locum.system.signing import is_signed
 from tests.support.advisories import flaw, publish
 from tests.support.validators import cosign_accepts, cyclonedx_error, openvex_errors
 
+pytestmark = pytest.mark.slow
+
 _LIBRARY = """\
 [release]
 target = "publish"
@@ -36,7 +38,6 @@ def locked(folder):
     return [component["purl"] for component in json.loads((folder / "sbom.cdx.json").read_text())["components"]]
 
 
-@pytest.mark.slow
 def test_a_release_has_evidence_that_others_can_check_and_that_can_be_had_again(practice, index, tmp_path):
     practice.furnish(index, ["alpha", "beta"], more=_LIBRARY)
     assert set(practice.states().values()) == {"live"}

@@ -12,6 +12,8 @@ from locum.rules.errors import BadInput, Refusal
 from locum.system.signing import make_keys
 from tests.support.repository import ADA, STRANGER
 
+pytestmark = pytest.mark.slow
+
 
 def stance(practice):
     return run(practice.path).state
@@ -191,7 +193,6 @@ def test_lost_keys_are_replaced_by_a_new_mandate_and_the_ledger_goes_on(practice
     assert verify(practice.clone("fresh").path).ok
 
 
-@pytest.mark.slow
 def test_while_watching_it_says_what_it_would_do_and_held_it_does_nothing(practice, index):
     practice.furnish(index, days_ago=1)
     assert "would upgrade alpha towards 1.0.1" in practice.locum("run").stdout

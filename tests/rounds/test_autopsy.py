@@ -8,6 +8,8 @@ from tests.support.authoring import NEW_TEST, OLD_TEST
 from tests.support.practice import Practice
 from tests.support.revival import FILES, WITNESS, ends, offer, one_round, take_over, upstream_table
 
+pytestmark = pytest.mark.slow
+
 REPAIR = "Repair the build: the project does not install"
 BROKEN = FILES | {"prepare.sh": "python -c 'import imp_is_gone'\n"}
 
@@ -41,7 +43,6 @@ def test_it_files_its_plan_once_and_keeps_the_agents_words_out_of_the_ledger(pra
     assert "password" not in str(practice.events())
 
 
-@pytest.mark.slow
 def test_a_healthy_project_pays_for_no_second_run_and_gets_no_case(practice, index, monkeypatch):
     sides, run_in = [], Suites.run_in
     monkeypatch.setattr(Suites, "run_in", lambda *given: sides.append(given[-1]) or run_in(*given))
@@ -61,7 +62,6 @@ def test_a_dead_build_is_repaired_on_first_waking_one_fault_after_another(practi
     assert (practice.landed(), practice.tip("locum/ledger")) == (["Repair the build"], ledger)
 
 
-@pytest.mark.slow
 def test_a_stale_lock_is_mended_by_its_tool_and_the_parked_upgrade_follows(practice, index):
     tools = {"tools/witness.sh": script(witness=say(True))}
     powers = 'dependency-patch = "hands-off"\nbuild-repair = "hands-off"'

@@ -18,6 +18,8 @@ from locum.system import clock
 from tests.support.advisories import flaw, publish
 from tests.support.repository import ADA, STRANGER
 
+pytestmark = pytest.mark.slow
+
 CVE = "CVE-2030-1234"
 FLAWS = flaw("GHSA-1", "alpha", "1.1", aliases=[CVE]), flaw("GHSA-2", "linter", "1.1", aliases=["CVE-2030-2"])
 MAKER = '[manufacturer]\nname = "Example GmbH"\nmember_states = ["DE", "FR"]\nreporters = ["legal@example.org"]'

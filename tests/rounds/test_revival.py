@@ -14,6 +14,8 @@ from tests.support.practice import Practice
 from tests.support.repository import ADA, STRANGER
 from tests.support.revival import FILES, WITNESS, ends, offer, one_round, take_over, upstream_table
 
+pytestmark = pytest.mark.slow
+
 BEA, CAL = "bea@example.net", "cal@example.net"
 PORT = write({"greeting.py": 'GREETING = "Good day"\n'}) + "\n" + say(True)
 
@@ -37,7 +39,6 @@ def upstream(tmp_path):
     return made
 
 
-@pytest.mark.slow
 def test_an_abandoned_project_on_gitea_is_worked_through_and_shows_no_trace(practice, tmp_path, monkeypatch):
     with hosted_project("gitea", tmp_path) as old:
         old.push(FILES, message="Start")

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.suites import PYTEST, outcomes, run
 
+pytestmark = pytest.mark.slow
+
 CALC = "def divide(a, b):\n    return a / b\n"
 TWO = "from calc import divide\ndef test_good(): assert divide(4, 2) == 2\ndef test_bad(): assert divide(4, 2) == 3\n"
 CASES = """
@@ -40,7 +42,7 @@ CASES = """
         "PYTHONPATH=src pytest --junitxml=report.xml",
         "PYTHONPATH=src sh run.sh",
         "PYTHONPATH=src python -m pytest -x",
-        pytest.param("PYTHONPATH=src python -m pytest -p xdist.plugin -n 2", marks=pytest.mark.slow),
+        "PYTHONPATH=src python -m pytest -p xdist.plugin -n 2",
     ],
 )
 def test_pytest_reports_however_it_is_started(repository, command):
@@ -109,7 +111,7 @@ def test_pytest_tells_assertions_from_mistakes_in_the_test(repository):
     [
         ("os._exit(0)", "ended early (its process ended before the last test)"),
         ("pytest.exit('', 0)", "ended early (pytest was told to stop)"),
-        pytest.param("time.sleep(60)", "was stopped at its time limit", marks=pytest.mark.slow),
+        ("time.sleep(60)", "was stopped at its time limit"),
     ],
 )
 def test_a_run_that_ends_early_is_marked_and_keeps_its_results(repository, ending, unfinished):

@@ -22,6 +22,8 @@ from tests.support.repository import a_mandate
 from tests.support.services import Service
 from tests.support.shop import shop
 
+pytestmark = pytest.mark.slow
+
 BY_NAME = "TRAFFIC_TARGET_ALLOCATION_TYPE_REVISION"
 
 
@@ -371,7 +373,6 @@ def test_the_stand_in_rejects_what_the_discovery_document_does_not_allow(site, b
     assert "body" in site.cloud.complaints.pop()
 
 
-@pytest.mark.slow
 def test_googles_own_client_agrees_with_the_stand_in_and_with_locum(site):
     from google.cloud import run_v2
     from google.oauth2.credentials import Credentials
