@@ -126,7 +126,7 @@ def open_flaws(state: State, now: datetime) -> list[OpenFlaw]:
     rules, found = state.mandate.priority, []
     settled = ("live", "closed") if state.mandate.release else ("live", "closed", "merged")
     # Once a change has landed, a later case on the same subject takes over whatever is still wrong.
-    newest = {case.lead.subject: case for case in state.cases.values()}
+    newest = state.by_subject()
     for case in state.cases.values():
         if case.phase in settled or (case.phase == "rolled-back" and newest[case.lead.subject] is not case):
             continue

@@ -10,6 +10,7 @@ from locum.rules.errors import BadInput
 from locum.rules.forge import TOKEN, Forge
 from locum.rules.text import some
 from locum.system import custody, tenancy
+from locum.system.git import configured
 from locum.system.sandbox.settings import is_setting, without_credentials
 
 _MACHINE = re.compile(
@@ -29,11 +30,7 @@ def of(member: Member) -> dict[str, str]:
     made[tenancy.GRANTED] = " ".join(name for name in member.grants if not name.startswith("LOCUM_"))
     if token := token_of(member):
         made |= {TOKEN: token, tenancy.FORGE_URL: member.token_home}
-    settings = _git_settings(member, token)
-    first = int(made.get("GIT_CONFIG_COUNT") or 0)
-    for index, (key, value) in enumerate(settings, first):
-        made |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    return made | {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    return made | configured(made, _git_settings(member, token))
 
 
 def _git_settings(member: Member, token: str) -> list[tuple[str, str]]:

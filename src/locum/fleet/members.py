@@ -1,6 +1,5 @@
 """Who is in the fleet: paths, git URLs and forge groups, from the command line or a file."""
 
-import codecs
 import hashlib
 import os
 import re
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import cast, get_args
 from urllib.parse import unquote, urlsplit
 
+from locum.ecosystems.locks.graph import as_text
 from locum.rules.errors import BadInput, LocumError
 from locum.rules.forge import TOKEN, Forge, Kind
 from locum.rules.text import one_line, some
@@ -86,7 +86,7 @@ def _listed(file: Path) -> Iterator[Member]:
     if len(content) > MAX_LIST:
         raise BadInput(f"the list {file} is larger than the limit of {MAX_LIST >> 20} MiB")
     try:
-        text = content.decode("utf-16" if content[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+        text = as_text(content)
     except UnicodeDecodeError as error:
         raise BadInput(f"the list {file} is neither UTF-8 nor UTF-16", "Save it as UTF-8.") from error
     for number, line in enumerate(text.splitlines(), 1):

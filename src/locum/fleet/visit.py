@@ -1,9 +1,7 @@
 """One member's round, in the process that is made for it."""
 
-import tempfile
 import traceback
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,7 +14,7 @@ from locum.rounds.observing import NoMandate
 from locum.rules.errors import BadInput, LocumError
 from locum.rules.text import one_line
 from locum.system import folders
-from locum.system.git import Git
+from locum.system.git import Git, make_bare
 from locum.system.sandbox.settings import without_credentials
 
 
@@ -77,14 +75,9 @@ def _foothold(member: Member) -> Path:
     origin = without_credentials(member.address)
     path = folders.state("fleet") / f"{member.key}.git"
     if not path.exists():
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            heads = Git(Path(folder), personal=True).text("ls-remote", "--heads", "--", origin)
-            if not heads:
-                raise NoMandate("the repository has no commits yet", "Commit the project first.")
-            hashing = "sha256" if len(heads.split()[0]) == 64 else "sha1"
-            Git(Path(folder)).run("init", "--quiet", "--bare", "--template=", f"--object-format={hashing}", "new")
-            # Another worker on this machine may have got there first.
-            with suppress(OSError):
-                Path(folder, "new").rename(path)
+        heads = Git(path.parent, personal=True).text("ls-remote", "--heads", "--", origin)
+        if not heads:
+            raise NoMandate("the repository has no commits yet", "Commit the project first.")
+        make_bare(path, "sha256" if len(heads.split()[0]) == 64 else "sha1")
     Git(path).run("config", "remote.origin.url", origin)
     return path

@@ -10,7 +10,7 @@ from locum.forges.repository import Repository
 from locum.rules.errors import BadInput, Outage
 from locum.rules.text import some
 from locum.system import progress
-from locum.system.git import Git
+from locum.system.git import Git, configured
 
 _HEADS = "refs/heads/"
 _QUIET_RECEIVER = "--receive-pack=git -c core.hooksPath=/dev/null -c receive.autogc=false receive-pack"
@@ -31,10 +31,7 @@ class PlainGit:
         own = [each for each in repository.transport if not (credentials and each[0].endswith(".extraheader"))]
         settings = [*own, *credentials, ("remote.forge.url", url), ("fetch.unpackLimit", "1")]
         settings += [("remote.forge.pushurl", repository.push_url or url), ("safe.directory", str(folder))]
-        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        self._env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-        for index, (key, value) in enumerate(settings, first):
-            self._env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        self._env = configured(os.environ, settings)
 
     def look(self) -> Branches:
         tips, announced = self._list()

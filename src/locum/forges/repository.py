@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from locum.rules.errors import BadInput
 from locum.rules.forge import Forge
 from locum.rules.mandate import MANDATE_PATH
 from locum.system import folders
-from locum.system.git import Git
+from locum.system.git import Git, make_bare
 
 _TRANSPORT = ("http.", "credential.", "url.", "core.sshcommand", "core.askpass")
 _USUAL_DEFAULTS = ("main", "master", "trunk")
@@ -109,13 +108,13 @@ class Repository:
         """A bare repository in the cache, so that nothing Locum does touches the user's work."""
         path = folders.cache("projects", self.identity) / f"{name}.git"
         if not path.exists():
-            with tempfile.TemporaryDirectory(dir=path.parent) as name:
-                folder = Path(name)
-                Git(folder).run("init", "--quiet", "--bare", "--template=", f"--object-format={self.hashing}", "new")
-                # Another process may have got there first.
-                with suppress(OSError):
-                    (folder / "new").rename(path)
+            make_bare(path, self.hashing)
         return Git(path)
+
+    def copy_into(self, clone: Git, *commits: str) -> None:
+        """With the tags. They need not have been pushed, or be on any branch."""
+        options = ("--quiet", "--no-write-fetch-head", "--update-shallow", "--tags", "--force")
+        Git(clone.path, personal=True).run("fetch", *options, str(self.git_folder), *commits)
 
     def default_branch(self, tips: Mapping[str, str], announced: str | None, objects: Git) -> str:
         if chosen := self.setting("locum.branch"):

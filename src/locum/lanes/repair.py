@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import resources
 
 from locum.agents import briefs
 from locum.ecosystems import locks, tools
@@ -50,7 +49,7 @@ def _ask(shop: Workshop, meter: Meter, broken: Sequence[Trial], base: str, tree:
         for part in shop.mandate.parts.values()
     ]
     brief = [
-        (resources.files("locum.agents") / "prompts" / "repair.md").read_text(encoding="utf-8") + "\n".join(commands),
+        briefs.prompts("repair") + "\n".join(commands),
         *(briefs.fenced("what failed", f"{trial.reason}\n\n{trial.output}") for trial in broken),
     ]
     edits = roles.write(shop, meter, "medic", brief, base, tree)

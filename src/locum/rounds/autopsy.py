@@ -7,7 +7,6 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from locum.advisories import Advisories
 from locum.exposure.scan import Scan, scan_commit
@@ -25,7 +24,7 @@ from locum.rounds.journal import Journal
 from locum.rounds.metering import metered
 from locum.rounds.site import Site
 from locum.rounds.stand_in import mandate_at
-from locum.rules import casework, mandate_text, priority, repairs
+from locum.rules import casework, mandate_text, repairs
 from locum.rules.changes import Lead
 from locum.rules.community import Source, Trial, Upstream
 from locum.rules.errors import BadInput, LocumError, Outage
@@ -34,7 +33,6 @@ from locum.rules.mandate import MANDATE_PATH, Mandate
 from locum.rules.text import count, one_line
 from locum.rules.usage import Meter
 from locum.system import clock
-from locum.system.git import Git
 from locum.system.signing import Signer
 
 
@@ -107,8 +105,7 @@ def _admit(site: Site) -> _Patient:
             if os.environ.get(TOKEN):
                 site.connect(state.mandate.forge)
             return _Patient(site, state.head, state.mandate, state.accepted.text, journal)
-    options = ("--quiet", "--no-write-fetch-head", "--update-shallow", "--tags", "--force")
-    Git(site.git.path, personal=True).run("fetch", *options, str(repository.git_folder), head)
+    repository.copy_into(site.git, head)
     if written := mandate_in(repository.top):
         text = mandate_text.decode(written.read_bytes())
         return _Patient(site, head, mandate_text.parse(text), text)
@@ -136,9 +133,7 @@ def _flaws(patient: _Patient, found: Autopsy) -> list[Lead] | None:
     except (Outage, BadInput) as error:
         found.unknown.append(Setback("flaws", error.message, error.hint))
         return None
-    # A call path to a flaw that is still open would help an attacker, and cases are public.
-    leads = upgrade.find(replace(finding, reach_evidence=()) for finding in found.scan.findings)
-    return sorted(leads, key=lambda lead: priority.urgency(lead.flaws, mandate.priority))
+    return upgrade.to_file(found.scan.findings, mandate.priority)
 
 
 def _surveys(patient: _Patient, upstream: Upstream | None, found: Autopsy) -> Iterator[Survey]:

@@ -33,7 +33,7 @@ def plan(
     upgrades: Sequence[Lead],
     surveys: Sequence[Survey],
 ) -> list[Item]:
-    cases = {case.lead.subject: case for case in state.cases.values()} if state else {}
+    cases = state.by_subject() if state else {}
     items = [
         Item("mandate", f"Name commands that work under [{part.part}]", needs="a person")
         for part in parts

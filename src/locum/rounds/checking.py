@@ -36,17 +36,7 @@ def check(directory: Path, base: str, head: str, power: Power | None) -> Checked
     repository = Repository.find(directory)
     old, new = (_commit(repository.git, name) for name in (base, head))
     git = repository.own_clone("round")
-    Git(git.path, personal=True).run(
-        "fetch",
-        "--quiet",
-        "--no-write-fetch-head",
-        "--update-shallow",
-        "--tags",
-        "--force",
-        str(repository.git_folder),
-        old,
-        new,
-    )
+    repository.copy_into(git, old, new)
     mandate = mandate_at(git, old, (power or "bug-fix", "docs", *scope.DEPENDENCY_POWERS))
     fork = git.attempt("merge-base", old, new).stdout.decode().strip()
     if not fork:

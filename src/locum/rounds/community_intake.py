@@ -32,7 +32,7 @@ def take_up(journal: Journal, survey: Survey) -> list[Setback]:
             return
         journal.note(_withdrawn(state, survey))
         for lead in fetched.leads:
-            known = _cases(state).get(lead.subject)
+            known = state.by_subject().get(lead.subject)
             if lead.origin and _is_new(known, lead.origin.head):
                 journal.note([ev.Opened(case=known.id if known else state.new_id(lead.name), lead=lead)])
         found = _adopt(journal, survey)
@@ -54,10 +54,6 @@ def _is_new(known: Case | None, head: str) -> bool:
     return known.is_pending and bool(known.lead.origin and known.lead.origin.head != head)
 
 
-def _cases(state: State) -> dict[str, Case]:
-    return {case.lead.subject: case for case in state.cases.values()}
-
-
 @dataclass
 class _Fetched:
     waiting: list[Stranded]
@@ -68,7 +64,7 @@ class _Fetched:
 
 def _fetch(journal: Journal, survey: Survey) -> _Fetched:
     """A request that cannot be fetched does not hold up the others."""
-    state, git, known = journal.state, journal.site.git, _cases(journal.state)
+    state, git, known = journal.state, journal.site.git, journal.state.by_subject()
     offered = (one for one in survey.requests if one.subject not in state.origins.passed)
     got = _Fetched([one for one in offered if _is_new(known.get(one.subject), one.head)])
     room = community.room(state, "contribution")
@@ -98,7 +94,7 @@ def _withdrawn(state: State, survey: Survey) -> Iterator[ev.Closed]:
 
 def _adopt(journal: Journal, survey: Survey) -> Surveyed:
     state = journal.state
-    done = _cases(state).keys() | state.origins.passed
+    done = state.by_subject().keys() | state.origins.passed
     fresh = {subject: issue for subject, issue in survey.reports.items() if subject not in done}
     withheld = [subject for subject, issue in fresh.items() if adoption.is_sensitive(issue)]
     waiting, passed = [subject for subject in fresh if subject not in withheld], list(withheld)

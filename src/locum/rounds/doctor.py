@@ -103,9 +103,10 @@ def _forge(journal: Journal, found: list[tuple[str, Callable[[], str]]]) -> str:
     mandate = journal.state.mandate
     journal.site.connect(mandate.forge)
     if host := journal.site.host:
-        found += forge_signs.examinations(host, mandate, journal.branches.default, journal.now)
+        standing = host.standing(journal.branches.default)
+        found += forge_signs.examinations(host, standing, mandate, journal.branches.default, journal.now)
         if mandate.forge and mandate.forge.kind == "gitlab" and journal.site.git.read(journal.branches.head, ENTRY):
-            found.append(("forge pipeline", lambda: _entry(host.standing(journal.branches.default).pipeline_file)))
+            found.append(("forge pipeline", partial(_entry, standing.pipeline_file)))
     return f"{place(mandate.forge)} answers"
 
 

@@ -11,8 +11,9 @@ from locum.rules.mandate import Mandate
 from locum.rules.text import some
 
 
-def examinations(host: Host, mandate: Mandate, branch: str, now: datetime) -> Iterator[tuple[str, Callable[[], str]]]:
-    standing = host.standing(branch)
+def examinations(
+    host: Host, standing: Standing, mandate: Mandate, branch: str, now: datetime
+) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "forge token", partial(_token, standing, mandate, now)
     yield "forge people", partial(_people, host, mandate)
     yield "forge branch", partial(_branch, standing, mandate, branch)

@@ -7,7 +7,7 @@ from locum.evidence.debrief import Item
 from locum.evidence.figures import days_left
 from locum.rounds.journal import Journal
 from locum.rounds.status import CaseView
-from locum.rules.state import State
+from locum.rules.state import Case, State
 from locum.rules.text import count
 
 _NOTICE_DAYS = 14
@@ -25,16 +25,16 @@ def of(journal: Journal, views: Sequence[CaseView]) -> list[Item]:
         needs.append(Item(None, title, "to renew it, commit a later `until` in MANDATE.md"))
     if (token := state.board.token) and token.expires and (token.expires - journal.now.date()).days <= _NOTICE_DAYS:
         needs.append(Item(None, "Renew the forge token", f"its last day is {token.expires}"))
-    newest = {case.lead.subject: case.id for case in state.cases.values()}
+    newest = state.by_subject()
     stuck = [view for view in views if _is_stuck(state, view, newest)]
     stuck.sort(key=lambda view: (not state.cases[view.id].tripwire, not view.action, view.deadline or _NEVER))
     return needs + [_item(view) for view in stuck]
 
 
-def _is_stuck(state: State, view: CaseView, newest: dict[str, str]) -> bool:
+def _is_stuck(state: State, view: CaseView, newest: dict[str, Case]) -> bool:
     if view.state == "rolled-back":
         # Locum never offers the same change again.
-        return newest[state.cases[view.id].lead.subject] == view.id
+        return newest[state.cases[view.id].lead.subject].id == view.id
     return view.state in ("waiting", "parked") or bool(view.action)
 
 

@@ -7,8 +7,6 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from msgspec.structs import replace
-
 from locum.advisories import Advisories
 from locum.exposure.scan import Scan, scan_commit, scan_image
 from locum.lanes import upgrade
@@ -16,7 +14,7 @@ from locum.rounds import community, handoff, inventory, landing, notifying, stat
 from locum.rounds.handoff import Proposals, Setback
 from locum.rounds.journal import Journal
 from locum.rounds.site import Site
-from locum.rules import casework, merging, priority, repairs
+from locum.rules import casework, merging, repairs
 from locum.rules import events as ev
 from locum.rules.errors import BadInput, Outage
 from locum.rules.forge import TOKEN
@@ -197,9 +195,7 @@ class Round:
         journal.require_sound_mandate()
         if state.stance == "stood-down":
             return
-        # A call path to a flaw that is still open would help an attacker, and the ledger may be public.
-        findings = [replace(finding, reach_evidence=()) for finding in self._scan(state.head).findings]
-        leads = sorted(upgrade.find(findings), key=lambda lead: priority.urgency(lead.flaws, state.mandate.priority))
+        leads = upgrade.to_file(self._scan(state.head).findings, state.mandate.priority)
         journal.note(casework.reconcile(state, leads))
 
     def _scan(self, commit: str) -> Scan:

@@ -148,6 +148,10 @@ class State(Struct, kw_only=True):
             last_by_people=event.commit,
         )
 
+    def by_subject(self) -> dict[str, Case]:
+        """The newest case on each."""
+        return {case.lead.subject: case for case in self.cases.values()}
+
     def new_id(self, name: str) -> str:
         number = 1
         while f"{name}-{number}" in self.cases:

@@ -3,8 +3,9 @@
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,6 +36,23 @@ _DAMAGE = re.compile(
     r"|packed-refs|pack index|did not send all necessary"
 )
 _LOOSE, _PACKS = 8, 50
+
+
+def configured(environment: Mapping[str, str], settings: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """The variables that add these settings to those that the environment gives git already."""
+    first = int(environment.get("GIT_CONFIG_COUNT") or 0)
+    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for index, (key, value) in enumerate(settings, first):
+        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return variables
+
+
+def make_bare(path: Path, hashing: str) -> None:
+    """It appears whole or not at all. Another process may get there first."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        Git(Path(folder)).run("init", "--quiet", "--bare", "--template=", f"--object-format={hashing}", "new")
+        with suppress(OSError):
+            Path(folder, "new").rename(path)
 
 
 class GitFailed(Outage):

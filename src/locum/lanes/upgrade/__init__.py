@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from locum.rules import priority
 from locum.rules.changes import Draft, Lead
 from locum.rules.dependencies import Finding
 from locum.rules.text import count, one_line
@@ -12,6 +15,7 @@ from locum.rules.versions import order
 
 if TYPE_CHECKING:
     from locum.advisories import Advisories
+    from locum.rules.mandate import Priority
     from locum.system.workshop import Workshop
 
 
@@ -22,6 +26,12 @@ def find(findings: Iterable[Finding]) -> list[Lead]:
         grouped.setdefault((finding.file, finding.package), []).append(finding)
     locks = Counter(package for _, package in grouped)
     return [_lead(lock, package, flaws, alone=locks[package] == 1) for (lock, package), flaws in grouped.items()]
+
+
+def to_file(findings: Iterable[Finding], rules: "Priority") -> list[Lead]:
+    """Most urgent first. A call path to an open flaw would help an attacker, and cases may be public."""
+    leads = find(replace(finding, reach_evidence=()) for finding in findings)
+    return sorted(leads, key=lambda lead: priority.urgency(lead.flaws, rules))
 
 
 def author(shop: "Workshop", advisories: "Advisories", lead: Lead, base: str) -> Draft:
