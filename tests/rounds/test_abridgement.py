@@ -1,13 +1,14 @@
 import pytest
 
-from locum.rounds import abridgement, people, status
-from locum.rounds.journal import Journal
+from locum.rounds import abridgement, cra, people, status
+from locum.rounds.journal import Journal, fold
 from locum.rounds.round import run
 from locum.rounds.site import Site
 from locum.rules import events as ev
 from locum.rules.errors import Refusal
-from tests.support.advisories import publish
-from tests.support.signed import SignedHistory
+from locum.rules.forge import Posted
+from tests.support.advisories import flaw, publish
+from tests.support.signed import RELEASE, SignedHistory
 
 
 @pytest.fixture
@@ -59,3 +60,29 @@ def test_a_damaged_one_is_made_again_and_a_stale_one_hides_no_cut(long):
     long.git("update-ref", "refs/heads/locum/ledger", before)
     with pytest.raises(Refusal, match="was cut"):
         status.status(long.path)
+
+
+def test_a_manufacturer_hears_of_an_exploited_flaw_in_a_version_published_long_ago(tmp_path, monkeypatch):
+    monkeypatch.setattr(abridgement, "WORTH_IT", 5)
+    publish(kev=["CVE-2030-0002"])
+    history = SignedHistory(more='[release]\ntarget = "publish"\nversion = "bump"\n[manufacturer]\nname = "Example"')
+    history.take_over()
+    history.fix("old-1")
+    history.ledger.save("ledger")
+    project = history.save(tmp_path / "long")
+    run(project.path)
+    publish(flaw("TEST-old-1", "old", "1.0.1", aliases=["CVE-2030-0001"]), kev=["CVE-2030-0001"])
+    run(project.path)
+    assert list(cra.assessments(Journal(Site.open(project.path), writes=False).refresh())) == ["CVE-2030-0001"]
+
+
+def test_none_is_made_while_the_forge_is_owed_a_release_or_a_debrief():
+    forge = '[forge]\nkind = "gitea"\nurl = "https://gitea.example"\nproject = "a/b"'
+    history = SignedHistory(more=f"{RELEASE}\n{forge}")
+    history.take_over()
+    history.come_back()
+    state = fold(history.chain.entries)
+    for owed in (*state.shipments, state.absence):
+        assert not abridgement.suffices(state)
+        state.apply(Posted(key=owed.key), history.now)
+    assert abridgement.suffices(state)

@@ -35,6 +35,13 @@ class Abridgement(Struct, frozen=True):
     views: dict[str, Any]
 
 
+def suffices(state: State) -> bool:
+    """A manufacturer's watch, a release's evidence and a debrief all read settled cases."""
+    owed = [each.key for each in state.shipments] + ([state.absence.key] if state.absence else [])
+    is_posted = not state.mandate.forge or all(key in state.board.posted for key in owed)
+    return is_posted and not state.mandate.manufacturer
+
+
 def save(path: Path, ledger: str, mark: Mark, state: State, views: Mapping[str, object], now: datetime) -> None:
     cases = {name: case for name, case in state.cases.items() if not _is_settled(state, case, now)}
     gone = replace(state, cases={name: case for name, case in state.cases.items() if name not in cases})

@@ -120,7 +120,8 @@ class Journal:
 
     def keep_abridgement(self, views: Mapping[str, object]) -> None:
         """`views` are those of every case."""
-        if not (self.abridged or self._noted) and self.length >= abridgement.WORTH_IT and self.branches.ledger:
+        worth_it = self.length >= abridgement.WORTH_IT and abridgement.suffices(self.state)
+        if worth_it and not (self.abridged or self._noted) and self.branches.ledger:
             abridgement.save(self._abridgement, self.branches.ledger, self.mark, self.state, views, self.now)
 
     @property

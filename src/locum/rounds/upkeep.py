@@ -21,12 +21,10 @@ def show(journal: Journal, host: Host) -> None:
     with posting.desk(journal, host) as desk:
         desk.show_cases()
         for shipment in state.shipments:
-            desk.once(
-                f"release:{shipment.commit}:{shipment.at.isoformat()}", partial(_show_release, journal, host, shipment)
-            )
+            desk.once(shipment.key, partial(_show_release, journal, host, shipment))
         if absence := state.absence:
             text = partial(_debrief, journal)
-            desk.announce(f"debrief:{absence.began.isoformat()}", "While you were gone", text, absence.ended)
+            desk.announce(absence.key, "While you were gone", text, absence.ended)
     if any(isinstance(event, forge.Posted) for event in journal.written):
         # Past its own posts, so that the next round finds nothing new.
         journal.listen()

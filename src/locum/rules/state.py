@@ -43,12 +43,20 @@ class Shipment(Struct, frozen=True):
     tag: str
     titles: tuple[str, ...]
 
+    @property
+    def key(self) -> str:
+        return f"release:{self.commit}:{self.at.isoformat()}"
+
 
 class Absence(Struct, frozen=True):
     """From the maintainers' last sign of life before Locum acted, to their first after."""
 
     began: datetime
     ended: datetime
+
+    @property
+    def key(self) -> str:
+        return f"debrief:{self.began.isoformat()}"
 
 
 class Secret(Struct, frozen=True):
